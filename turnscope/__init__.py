@@ -1,0 +1,1 @@
+"""Turnscope records what AI agents do and says what went wrong."""

@@ -1,0 +1,1 @@
+"""JSON routes, MCP and replay."""

@@ -1,0 +1,1 @@
+"""OTLP in: transports, decoding, dialects, the redaction pipeline and assembly."""

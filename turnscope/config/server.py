@@ -1,0 +1,31 @@
+"""Listeners, ingest limits and the store."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import Field
+
+from turnscope.config.units import Duration, Section, Size
+
+
+class ServerSettings(Section):
+    data: Path = Field(Path("turnscope-data"), description="The folder for keys, the spool and the embedded store.")
+    host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs a key.")
+    port: int = Field(4318, ge=0, le=65535, description="The HTTP port: OTLP, pages and API. 0 picks a free one.")
+    grpc_port: int = Field(4317, ge=0, le=65535, description="The OTLP/gRPC port. 0 picks a free one.")
+    tls_cert: Path | None = Field(None, description="A PEM certificate chain. Turns on TLS for both ports.")
+    tls_key: Path | None = Field(None, description="The certificate's private key, in PEM.")
+    public_url: str | None = Field(None, description="The address that people open, if a proxy is in front.")
+    clickhouse: str | None = Field(None, description="A ClickHouse server's HTTP URL. Unset, the engine is embedded.")
+    cluster: str | None = Field(None, pattern=r"^[\w-]+$", description="A ClickHouse cluster to shard over.")
+    background: bool = Field(True, description="Do assembly, alerts, expiry and erasure. True in exactly one process.")
+    incomplete_after: Duration = Field(
+        timedelta(minutes=15), description="The silence after which a run without a root is `incomplete`."
+    )
+
+
+class IngestSettings(Section):
+    workers: int | None = Field(None, ge=1, description="Processes that redact. Unset: one per core, at most 8.")
+    queue: Size = Field(128 * 2**20, description="Request bytes held in memory before senders get 503.")
+    spool: Size = Field(2**30, description="Redacted bytes kept on disk while ClickHouse is away.")
+    body_timeout: Duration = Field(timedelta(seconds=10), description="How long a sender may take over a body.")

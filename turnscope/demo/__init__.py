@@ -1,0 +1,1 @@
+"""A scripted support agent, instrumented with opentelemetry-sdk."""

@@ -1,0 +1,41 @@
+"""What the pipeline hands to the store."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Signal = Literal["traces", "logs"]
+
+
+class SpanRow(Struct, array_like=True, gc=False):
+    """The metadata of one span, log record or score."""
+
+    trace_id: str
+    start_ns: int
+    facts: bytes
+    """An encoded `model.span.Span`. The same input always gives the same bytes, which is how retries collapse."""
+    users: tuple[str, ...] = ()
+    """Every user id that the record carries, as stored."""
+    conversations: tuple[str, ...] = ()
+
+
+class ContentRow(Struct, array_like=True, gc=False):
+    trace_id: str
+    key: int
+    body: bytes
+    """The redacted value, as JSON in UTF-8 with no needless escapes, so that search can read it."""
+    rules: tuple[str, ...] = ()
+    """`TYPE/rule`, once for each value that was masked."""
+    tool: str = ""
+    """The tool whose arguments or result this is, if any."""
+
+
+class RedactedBatch(Struct):
+    """One request, safe to write. Only `collector.pipeline` makes one."""
+
+    spans: list[SpanRow]
+    contents: list[ContentRow]
+    rejected: int = 0
+    message: str = ""
+    """Why records were rejected, for OTLP's partial success."""
+    redaction_failures: int = 0

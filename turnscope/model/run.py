@@ -1,0 +1,148 @@
+"""A run as assembled from metadata alone. `model.transcript` is the same run with its content."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from turnscope.model.content import ContentRef
+from turnscope.model.finding import Finding
+
+Outcome = Literal["running", "success", "error", "turn_cap", "budget", "paused", "escalated", "incomplete"]
+CallStatus = Literal["ok", "error", "pending", "unknown"]
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Tokens of one model call. `input` includes cache reads and writes; `output` includes reasoning."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+
+
+class Cost(Struct, frozen=True, gc=False):
+    """US dollars of one model call. Cache writes count as fresh input."""
+
+    fresh: float
+    cached: float
+    output: float
+
+    @property
+    def total(self) -> float:
+        return self.fresh + self.cached + self.output
+
+
+class ToolCall(Struct, kw_only=True):
+    name: str
+    status: CallStatus
+    call_id: str | None = None
+    span_id: str | None = None
+    start_ns: int | None = None
+    duration_ms: float | None = None
+    arguments: ContentRef | None = None
+    result: ContentRef | None = None
+    error: ContentRef | None = None
+    error_type: str | None = None
+    sensitive: bool = False
+    numbers: dict[str, float] = {}
+    """A sensitive tool's numeric arguments, by path."""
+    approval: Literal["approved", "refused"] | None = None
+    approver: str | None = None
+
+    @property
+    def executed(self) -> bool:
+        return self.status in ("ok", "error")
+
+
+class Turn(Struct, kw_only=True):
+    """One model call by an agent, with the tool calls that it asked for."""
+
+    index: int
+    """From 1, within its agent run."""
+    agent: str
+    span_id: str | None = None
+    """None for the stand-in that holds tool calls whose model call was never recorded."""
+    model: str | None = None
+    start_ns: int = 0
+    duration_ms: float = 0
+    usage: Usage = Usage()
+    cost: Cost | None = None
+    finish_reason: str | None = None
+    """Normalised: `stop`, `tool_call`, `length`, `content_filter`, `error`, or the sender's own word."""
+    reason_code: str | None = None
+    instructions: ContentRef | None = None
+    """The system prompt, as text."""
+    tool_definitions: ContentRef | None = None
+    offered_tools: dict[str, int] = {}
+    """The size of each offered tool's definition, in characters."""
+    prompt: list[ContentRef] = []
+    """The messages after the system prompt, each `{"role", "parts"}` in the GenAI conventions' shape."""
+    reply: ContentRef | None = None
+    """The model's message, in the same shape."""
+    error: ContentRef | None = None
+    error_type: str | None = None
+    truncated: bool = False
+    """The sender cut or dropped some of this call's attributes."""
+    tool_calls: list[ToolCall] = []
+    sub_agents: list["AgentRun"] = []
+
+
+class AgentRun(Struct, kw_only=True):
+    """The work of one agent and of those that it hands off to."""
+
+    agent: str
+    outcome: Outcome
+    outcome_inferred: bool = False
+    turn_cap: int | None = None
+    span_id: str | None = None
+    started_by: int | None = None
+    """For a sub-agent, the position in its parent turn's `tool_calls` of the call that started it."""
+    start_ns: int = 0
+    duration_ms: float = 0
+    goal: ContentRef | None = None
+    """A text, a message or any JSON value; `runs.transcript.text_of` reads them all."""
+    answer: ContentRef | None = None
+    error: ContentRef | None = None
+    error_type: str | None = None
+    turns: list[Turn] = []
+
+    def walk(self) -> Iterator["AgentRun"]:
+        """This agent run, then every one below it."""
+        waiting = [self]
+        while waiting:
+            agent = waiting.pop()
+            yield agent
+            waiting += reversed([sub_agent for turn in agent.turns for sub_agent in turn.sub_agents])
+
+
+class Totals(Struct, kw_only=True):
+    """Sums over a run and its sub-agents. Unknown is None, not zero."""
+
+    model_calls: int = 0
+    tool_call_count: int = 0
+    tool_errors: int = 0
+    sub_agent_count: int = 0
+    span_count: int = 0
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    unpriced_calls: int = 0
+
+
+class Run(Struct, kw_only=True):
+    id: str
+    top: AgentRun
+    """Its outcome is the run's. It is `running` while the root is missing; queries turn that into `incomplete`."""
+    start_ns: int
+    duration_ms: float
+    totals: Totals
+    user_id: str | None = None
+    conversation_id: str | None = None
+    prompt_version: str | None = None
+    models: list[str] = []
+    scores: dict[str, float] = {}
+    findings: list[Finding] = []
+    warnings: list[str] = []
+    """Repairs made to bad data, in plain words and without content."""

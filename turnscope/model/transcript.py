@@ -1,0 +1,171 @@
+"""A run as readers get it: the shapes of the API, which pages, the CLI and exports share."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from turnscope.model.finding import FindingKind
+from turnscope.model.run import CallStatus, Outcome
+
+ContentState = Literal["shown", "hidden", "expired"]
+
+
+@dataclass(kw_only=True, slots=True)
+class FindingDetail:
+    kind: FindingKind
+    agent: str
+    turns: list[int]
+    path: list[tuple[int, int]]
+    tools: list[str]
+    cause: str | None
+    wasted_tokens: int | None
+    wasted_usd: float | None
+    wasted_ms: float | None
+    sentence: str
+
+
+@dataclass(kw_only=True, slots=True)
+class RunSummary:
+    id: str
+    project: str
+    agent: str
+    goal: str | None
+    answer: str | None
+    content: ContentState
+    user_id: str | None
+    conversation_id: str | None
+    prompt_version: str | None
+    models: list[str]
+    outcome: Outcome
+    outcome_inferred: bool
+    started_at: datetime
+    duration_ms: float
+    turn_count: int
+    turn_cap: int | None
+    findings: list[FindingDetail]
+    wasted_usd: float | None
+    """What the findings waste together, with no turn counted twice."""
+    warnings: list[str]
+    scores: dict[str, float]
+    sensitive_calls: int
+    model_calls: int
+    tool_call_count: int
+    tool_errors: int
+    sub_agent_count: int
+    span_count: int
+    input_tokens: int | None
+    cached_input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    unpriced_calls: int
+
+
+@dataclass(kw_only=True, slots=True)
+class ToolCallDetail:
+    name: str
+    call_id: str | None
+    span_id: str | None
+    status: CallStatus
+    arguments: Any
+    result: Any
+    error: str | None
+    error_type: str | None
+    duration_ms: float | None
+    sensitive: bool
+    approval: Literal["approved", "refused"] | None
+    approver: str | None
+    result_empty: bool
+    result_size: int | None
+    """Characters before redaction; null if no result was recorded."""
+    arguments_digest: str | None
+    """Equal digests mean equal values, in any run, with or without content."""
+    result_digest: str | None
+
+
+@dataclass(kw_only=True, slots=True)
+class SubAgentDetail:
+    agent: str
+    tool_call: str | None
+    """The name of the tool call that started it."""
+    tool_call_position: int | None
+    goal: str | None
+    answer: str | None
+    error: str | None
+    outcome: Outcome
+    outcome_inferred: bool
+    turn_cap: int | None
+    duration_ms: float
+    cost_usd: float | None
+    turns: list["TurnDetail"]
+
+
+@dataclass(kw_only=True, slots=True)
+class TurnDetail:
+    index: int
+    agent: str
+    span_id: str | None
+    model: str | None
+    started_at: datetime
+    duration_ms: float
+    reasoning: str | None
+    text: str | None
+    error: str | None
+    finish_reason: str | None
+    reason_code: str | None
+    truncated: bool
+    input_tokens: int | None
+    cached_input_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    fresh_cost_usd: float | None
+    cached_cost_usd: float | None
+    output_cost_usd: float | None
+    offered_tools: list[str]
+    instructions_digest: str | None
+    tool_calls: list[ToolCallDetail]
+    sub_agents: list[SubAgentDetail]
+
+
+@dataclass(kw_only=True, slots=True)
+class RunDetail(RunSummary):
+    error: str | None
+    turns: list[TurnDetail]
+
+
+@dataclass(kw_only=True, slots=True)
+class Prompt:
+    """Everything that the model saw on one turn."""
+
+    content: ContentState
+    instructions: str | None
+    tool_definitions: Any
+    messages: list[Any]
+
+
+@dataclass(kw_only=True, slots=True)
+class SpanEvent:
+    name: str
+    time: datetime
+    attributes: dict[str, Any]
+
+
+@dataclass(kw_only=True, slots=True)
+class SpanDetail:
+    """One span, with the log records that point at it among its events."""
+
+    span_id: str
+    parent_span_id: str | None
+    name: str
+    kind: str
+    started_at: datetime
+    duration_ms: float
+    status: Literal["unset", "ok", "error"]
+    status_message: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    events: list[SpanEvent] = field(default_factory=list)
+    resource: dict[str, Any] = field(default_factory=dict)
+    scope: str | None = None
+    dropped_attributes: int = 0
+    policy_version: str | None = None
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Value in, redacted value out. Knows nothing of spans or storage."""

@@ -1,0 +1,1 @@
+"""Spans in, run out. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""ClickHouse: the only package with SQL."""
