@@ -14,6 +14,7 @@ class Budget(Section):
 class AgentSettings(Section):
     max_turns: int | None = Field(None, ge=1, description="The agent's turn cap, for frameworks that stop silently.")
     sensitive_tools: list[str] = Field([], description="Tools that change the world. `*` matches anything.")
+    harmless_tools: list[str] = Field([], description="Tools that are not sensitive, whatever their names suggest.")
     forbidden_tools: list[str] = Field([], description="Tools that the agent must never call.")
     allowed_tools: list[str] | None = Field(None, description="If set, the only tools that the agent may call.")
     requires: dict[str, list[str]] = Field({}, description="For a tool, the tools that must have run before it.")

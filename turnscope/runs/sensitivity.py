@@ -1,0 +1,80 @@
+"""Which tools change the world: those that the configuration lists, and those whose name says so."""
+
+import re
+from functools import lru_cache
+
+from turnscope.config import Settings
+from turnscope.runs.name_patterns import first_match
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+ACTING_WORDS = frozenset(
+    {
+        *("refund", "reimburse", "pay", "payout", "charge", "transfer", "wire", "withdraw", "purchase", "buy", "sell"),
+        *("delete", "remove", "drop", "destroy", "erase", "purge", "wipe", "truncate", "terminate", "cancel"),
+        *("send", "publish", "deploy", "grant", "revoke", "ban", "suspend", "deactivate"),
+    }
+)
+"""A name with one of these words is sensitive."""
+
+READING_WORDS = frozenset(
+    {
+        *("get", "list", "search", "find", "fetch", "read", "lookup", "look", "query", "retrieve", "show", "view"),
+        *("check", "verify", "validate", "is", "has", "can", "count", "describe", "explain", "load"),
+        *("calculate", "compute", "estimate", "preview", "quote", "simulate", "draft"),
+    }
+)
+"""One of these before the acting word makes it a noun: `get_refund_policy`."""
+
+TOPIC_WORDS = frozenset(
+    {"status", "policy", "history", "details", "info", "eligibility", "lookup", "search", "list", "faq", "rules"}
+    | {"check", "estimate", "preview", "quote", "agent", "expert", "specialist"}
+)
+"""So does one of these at the end, after a word that can be a noun: `refund_status`, but not `delete_history`."""
+
+_NOUNS = frozenset({"refund", "pay", "payout", "charge", "transfer", "wire", "purchase", "deploy", "grant", "ban"})
+_MAKING_WORDS = frozenset({"create", "make", "issue", "process", "submit", "execute", "capture", "initiate", "place"})
+_MADE_WORDS = frozenset({"payment", "order", "credit", "withdrawal", "trade"})
+# Frameworks name a hand-off between agents `transfer_to_billing`, and a way back `transfer_back_to_triage`.
+_HAND_OFFS = (["transfer", "to"], ["transfer", "back"])
+_MONEY_WORDS = frozenset({"account", "bank", "iban", "wallet", "savings", "card"})
+
+
+def is_sensitive(tool: str, agent: str | None, settings: Settings) -> bool:
+    """Whether `agent`'s calls to `tool` are sensitive. With no agent: whether they are for any agent."""
+    if not settings.agents:
+        return _sounds_sensitive(tool)
+    if agent is None:
+        return _sounds_sensitive(tool) or any(
+            first_match(tool, each.sensitive_tools) for each in settings.agents.values()
+        )
+    if own := settings.agents.get(agent):
+        if first_match(tool, own.sensitive_tools):
+            return True
+        if first_match(tool, own.harmless_tools):
+            return False
+    return _sounds_sensitive(tool)
+
+
+def name_words(tool: str) -> list[str]:
+    """`mcp__shop__sendEmail` is mcp, shop, send, email."""
+    return [word.lower() for word in _WORD.findall(tool)]
+
+
+@lru_cache(maxsize=8192)
+def _sounds_sensitive(tool: str) -> bool:
+    # An MCP server's name says nothing of what one of its tools does.
+    words = name_words(tool.rpartition("__")[2] if tool.startswith("mcp__") else tool)
+    if words[:2] in _HAND_OFFS and words[-1] not in _MONEY_WORDS:
+        return False
+    reading = making = False
+    for word in words:
+        if word in READING_WORDS:
+            reading = True
+        elif word in ("and", "then", "or"):
+            reading = False
+        elif word in _MAKING_WORDS:
+            making = True
+        elif not reading and (word in ACTING_WORDS or (making and word in _MADE_WORDS)):
+            return making or word not in _NOUNS or words[-1] not in TOPIC_WORDS
+    return False
