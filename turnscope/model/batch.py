@@ -39,3 +39,6 @@ class RedactedBatch(Struct):
     message: str = ""
     """Why records were rejected, for OTLP's partial success."""
     redaction_failures: int = 0
+
+
+ProjectBatch = tuple[str, RedactedBatch]

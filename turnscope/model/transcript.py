@@ -130,6 +130,7 @@ class TurnDetail:
 @dataclass(kw_only=True, slots=True)
 class RunDetail(RunSummary):
     error: str | None
+    error_type: str | None
     turns: list[TurnDetail]
 
 

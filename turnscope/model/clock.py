@@ -1,0 +1,19 @@
+"""Times travel as integers since 1970 and reach readers as UTC datetimes."""
+
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def to_micros(time: datetime) -> int:
+    """A time without a zone is taken as UTC."""
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def decimal_seconds(micros: int) -> str:
+    """The spelling of a time that ClickHouse reads the same in any time zone."""
+    return f"{micros // 10**6:010}.{micros % 10**6:06}"

@@ -1,0 +1,146 @@
+"""Connections to ClickHouse, embedded or on a server, behind one small interface."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import clickhouse_connect
+import msgspec
+import pyarrow as pa
+from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+
+from turnscope.errors import TurnscopeError, Unavailable
+
+Row = TypeVar("Row")
+Params = Mapping[str, object]
+
+_SESSION = {
+    "async_insert": 0,  # an insert that returns is on disk
+    "distributed_foreground_insert": 1,
+    "distributed_product_mode": "local",  # tables are sharded alike, so a subquery stays on its shard
+    "log_queries": 0,  # a query's parameters may be search text
+    "output_format_json_quote_64bit_integers": 0,
+    "date_time_input_format": "basic",
+}
+_CLIENTS = 8
+_PASSING_FAULTS = {
+    "ALL_CONNECTION_TRIES_FAILED",
+    "ATTEMPT_TO_READ_AFTER_EOF",
+    "CANNOT_WRITE_TO_FILE_DESCRIPTOR",
+    "KEEPER_EXCEPTION",
+    "MEMORY_LIMIT_EXCEEDED",
+    "NETWORK_ERROR",
+    "NOT_ENOUGH_SPACE",
+    "SOCKET_TIMEOUT",
+    "TABLE_IS_READ_ONLY",
+    "TOO_MANY_PARTS",
+    "TOO_MANY_SIMULTANEOUS_QUERIES",
+}
+
+
+class StoreError(TurnscopeError):
+    """ClickHouse refused a statement."""
+
+
+def _translate(error: ClickHouseError | OSError) -> TurnscopeError:
+    if isinstance(error, OSError):
+        return Unavailable(f"The store cannot be written: {error.strerror or type(error).__name__}.")
+    if error.name in _PASSING_FAULTS:
+        return Unavailable(f"The store is away: {error.name}.")
+    if isinstance(error, OperationalError) or error.code is None:
+        return Unavailable("The store is away: ClickHouse does not answer.")
+    # ClickHouse quotes the statement and the data that it stumbled on.
+    reason = re.split(r"""['"]|In scope""", str(error).rpartition("DB::Exception: ")[2])[0].strip()
+    return StoreError(f"ClickHouse refused a statement with {error.name}: {reason[:300]}")
+
+
+class Database:
+    """A pool of clients. Safe to share between threads.
+
+    Values go in `params` and appear in SQL as `{name:Type}`. Times go in and out as microseconds since 1970.
+    Every call raises `Unavailable` if it is worth retrying, and `StoreError` if not.
+    """
+
+    def __init__(self, connect: Callable[[], Client]) -> None:
+        self._connect = connect
+        self._idle: list[Client] = []
+        self._slots = threading.BoundedSemaphore(_CLIENTS)
+
+    @classmethod
+    def embedded(cls, folder: Path, database: str | None) -> "Database":
+        options = {"config-file": str(Path(__file__).with_name("engine.xml"))}
+        return cls(
+            lambda: clickhouse_connect.get_client(
+                interface="chdb", path=str(folder), database=database, settings=_SESSION, chdb_options=options
+            )
+        )
+
+    @classmethod
+    def remote(cls, url: str, database: str | None, timeout: int = 300) -> "Database":
+        return cls(
+            lambda: clickhouse_connect.get_client(
+                dsn=url,
+                database=database,
+                settings=_SESSION,
+                connect_timeout=2,
+                send_receive_timeout=timeout,
+                query_retries=0,
+                autogenerate_session_id=False,
+                form_encode_query_params=True,  # proxies log addresses
+            )
+        )
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        with self._slots:
+            client = None
+            try:
+                try:
+                    client = self._idle.pop()
+                except IndexError:
+                    client = self._connect()
+                yield client
+            except (ClickHouseError, OSError) as error:
+                raise _translate(error) from None
+            finally:
+                if client:
+                    self._idle.append(client)
+
+    def raw(self, sql: str, params: Params | None, format_name: str) -> bytes:
+        with self._client() as client:
+            return client.raw_query(sql, dict(params or {}), fmt=format_name)
+
+    def rows(self, sql: str, params: Params | None = None) -> list[list[Any]]:
+        """Each row as a list of JSON values."""
+        return msgspec.json.Decoder().decode_lines(self.raw(sql, params, "JSONCompactEachRow"))
+
+    def records(self, row_type: type[Row], sql: str, params: Params | None = None) -> list[Row]:
+        """Each row as a Struct or dataclass whose fields are the columns' names."""
+        return msgspec.json.Decoder(row_type, strict=False).decode_lines(self.raw(sql, params, "JSONEachRow"))
+
+    def arrow(self, sql: str, params: Params | None = None) -> pa.Table:
+        """For large results."""
+        sql += "\nSETTINGS output_format_arrow_compression_method = 'none'"
+        stream = self.raw(sql, params, "ArrowStream")
+        return pa.ipc.open_stream(stream).read_all() if stream else pa.table({})
+
+    def execute(self, sql: str, params: Params | None = None) -> None:
+        with self._client() as client:
+            client.command(sql, dict(params or {}))
+
+    def insert(self, table: str, rows: Iterable[object]) -> None:
+        """Insert Structs, dataclasses or dicts. Durable on return."""
+        if lines := msgspec.json.Encoder().encode_lines(rows):
+            self.insert_raw(table, lines, "JSONEachRow")
+
+    def insert_raw(self, table: str, block: bytes, format_name: str, columns: Sequence[str] | None = None) -> None:
+        with self._client() as client:
+            client.raw_insert(table, columns, block, fmt=format_name)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

@@ -1,0 +1,133 @@
+"""Lists, counts and look-ups of runs."""
+
+import base64
+import re
+from typing import get_args
+
+import msgspec
+
+from turnscope.errors import InvalidInput, NotFound
+from turnscope.model.finding import FindingKind
+from turnscope.model.query import RunOrder, Selection, Stats
+from turnscope.model.reader import Reader
+from turnscope.model.run import Outcome
+from turnscope.model.run_row import SummaryRow
+from turnscope.store.contents import Place
+from turnscope.store.selection import OUTCOME, Scope, scope
+from turnscope.store.store import Store
+
+_START = "toUnixTimestamp64Micro(runs.started_at)"
+_MEASURES = {
+    "cost": "ifNull(cost_usd, -1)",
+    "duration": "duration_ms",
+    "turns": "turn_count",
+    "tokens": "ifNull(input_tokens, 0) + ifNull(output_tokens, 0)",
+    "waste": "ifNull(wasted_usd, -1)",
+}
+_COMPUTED = {"started_at": f"{_START} AS started_at", "outcome": f"{OUTCOME} AS outcome"}
+_COLUMNS = ", ".join(_COMPUTED.get(name, name) for name in SummaryRow.__struct_fields__)
+
+_Position = tuple[int, int, str]
+"""A row's place in an order: the measure in billionths, its start and its id."""
+
+
+class StoredRun(SummaryRow, kw_only=True, gc=False):
+    minutes: list[int]
+    has_content: bool
+
+    @property
+    def place(self) -> Place:
+        return Place(self.trace_id, self.minutes, self.has_content)
+
+
+def list_runs(
+    store: Store, reader: Reader, selection: Selection, order: RunOrder, limit: int, cursor: str | None
+) -> tuple[list[StoredRun], str | None]:
+    """One page, and the cursor of the next. Orders other than `oldest` put the largest first."""
+    within = scope(store, reader, selection)
+    by_measure = order in _MEASURES
+    measure = f"toInt64(least(({_MEASURES[order]}) * 1e9, 9e18))" if by_measure else "0"
+    direction, beyond = ("ASC", ">") if order == "oldest" else ("DESC", "<")
+    where, params = within.where, within.params | {"limit": limit + 1}
+    if cursor:
+        params["at_measure"], params["at_start"], params["at_id"] = _decode_cursor(cursor)
+        where += f""" AND ({measure}, {_START}, trace_id) {beyond}
+            ({{at_measure:Int64}}, {{at_start:Int64}}, {{at_id:String}})"""
+        if not by_measure:
+            where += f" AND runs.started_at {beyond}= fromUnixTimestamp64Micro({{at_start:Int64}})"
+    keys = ([measure] if by_measure else []) + ["runs.started_at", "trace_id"]
+    # Finding the page on few columns and then fetching its rows reads far less than sorting whole rows.
+    positions = store.db.rows(
+        f"""SELECT {measure}, {_START}, trace_id FROM runs FINAL WHERE {where}
+        ORDER BY {", ".join(f"{key} {direction}" for key in keys)} LIMIT {{limit:UInt32}}""",
+        params,
+    )
+    page = positions[:limit]
+    rows = _fetch(store, scope(store, reader), [start for _, start, _ in page], [trace_id for _, _, trace_id in page])
+    by_id = {row.trace_id: row for row in rows}
+    next_cursor = _encode_cursor(page[-1]) if len(positions) > limit else None
+    return [by_id[trace_id] for _, _, trace_id in page if trace_id in by_id], next_cursor
+
+
+def find_run(store: Store, reader: Reader, run_id: str) -> StoredRun:
+    """By its id in either letter case, or by at least 8 of its first digits if only one run has them."""
+    prefix = run_id.lower()
+    if re.fullmatch(r"[0-9a-f]{8,32}", prefix):
+        places = store.db.rows(
+            """SELECT DISTINCT toUnixTimestamp64Micro(started_at), trace_id FROM traces
+            WHERE project = {project:String} AND startsWith(trace_id, {prefix:String}) AND is_run LIMIT 1000""",
+            {"project": reader.project, "prefix": prefix},
+        )
+        rows = _fetch(store, scope(store, reader), [start for start, _ in places], [found for _, found in places])
+        if len({row.trace_id for row in rows}) > 1:
+            raise InvalidInput(f"Several runs have an id that starts with {prefix}. Give more of it.")
+        if rows:
+            return rows[0]
+    raise NotFound("There is no such run. It may not have arrived yet, or it has expired or was erased.")
+
+
+def _fetch(store: Store, within: Scope, starts: list[int], ids: list[str]) -> list[StoredRun]:
+    if not ids:
+        return []
+    return store.db.records(
+        StoredRun,
+        f"""SELECT {_COLUMNS}, minutes, {within.has_content} AS has_content FROM runs FINAL
+        WHERE {within.where} AND trace_id IN {{ids:Array(String)}}
+            AND runs.started_at IN (SELECT fromUnixTimestamp64Micro(arrayJoin({{starts:Array(Int64)}}), 'UTC'))""",
+        within.params | {"starts": starts, "ids": ids},
+    )
+
+
+def count_runs(store: Store, reader: Reader, selection: Selection) -> int:
+    within = scope(store, reader, selection)
+    return int(store.db.rows(f"SELECT count() FROM runs FINAL WHERE {within.where}", within.params)[0][0])
+
+
+def run_stats(store: Store, reader: Reader, selection: Selection) -> Stats:
+    within = scope(store, reader, selection)
+    outcomes = ", ".join(f"'{name}', countIf({OUTCOME} = '{name}')" for name in get_args(Outcome))
+    findings = ", ".join(f"'{kind}', countIf(has(finding_kind, '{kind}'))" for kind in get_args(FindingKind))
+    [stats] = store.db.records(
+        Stats,
+        f"""SELECT count() AS runs, sum(span_count) AS spans, sum(model_calls) AS model_calls,
+            sum(tool_call_count) AS tool_calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
+            sum(cost_usd) AS cost_usd, sum(wasted_usd) AS wasted_usd, sum(unpriced_calls) AS unpriced_calls,
+            map({outcomes}) AS outcomes, map({findings}) AS findings
+        FROM runs FINAL WHERE {within.where} SETTINGS prefer_column_name_to_alias = 1""",
+        within.params,
+    )
+    return stats
+
+
+def _encode_cursor(position: object) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
+
+
+def _decode_cursor(cursor: str) -> _Position:
+    try:
+        position = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=_Position)
+        if abs(position[0]) < 2**63 and 0 <= position[1] < 10**16:
+            return position
+    except (ValueError, msgspec.DecodeError):
+        pass
+    raise InvalidInput("The cursor is not one that a list of runs gave. Start again without it.")

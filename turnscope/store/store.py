@@ -1,0 +1,67 @@
+"""An open store."""
+
+import hashlib
+import logging
+import threading
+from functools import cached_property
+
+from turnscope.config import Settings
+from turnscope.errors import TurnscopeError, Unavailable
+from turnscope.files import write_atomically
+from turnscope.store.database import Database
+from turnscope.store.retention import Retention
+from turnscope.store.schema import SCHEMA_VERSION, prepare, refuse_newer
+from turnscope.store.topology import Topology
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    """What the functions of this package take first. The caller must hold the data folder's lock."""
+
+    def __init__(self, settings: Settings, key_fingerprint: str) -> None:
+        self.settings = settings
+        self.topology = Topology(settings)
+        # The embedded engine stops with its last client, so one stays open throughout.
+        self._server = self.topology.connect(None)
+        self._prepare(key_fingerprint)
+        self.db = self.topology.connect(self.topology.database)
+        self.ingest_db = self.topology.connect(self.topology.database, impatient=True)
+        self.retention = Retention(self.db, settings.retention)
+        self.assembling = threading.Lock()
+        """Held from reading traces to writing their runs, so that a deletion can wait out a write in flight."""
+
+    @cached_property
+    def nodes(self) -> list[Database]:
+        """Each node's own tables, for ALTER, OPTIMIZE and `system` tables. Reads and inserts go to `db`."""
+        if not self.topology.cluster:
+            return [self.db]
+        return [node.connect(self.topology.local_database) for node in self.topology.nodes(self.db)]
+
+    def ping(self) -> None:
+        """Raises `Unavailable` within seconds unless every shard answers."""
+        self.ingest_db.rows("SELECT count() FROM progress")
+
+    def close(self) -> None:
+        for db in (self.db, self.ingest_db, *vars(self).get("nodes", ()), self._server):
+            db.close()
+
+    def _prepare(self, key_fingerprint: str) -> None:
+        # Even opening the embedded engine may rewrite its files, so the folder states its format too.
+        marker = self.settings.data / "format"
+        before = marker.read_text() if marker.exists() else "0"
+        version = before.partition(" ")[0].strip()
+        if not version.isdecimal():
+            raise TurnscopeError(f"{marker} is not Turnscope's. Choose another folder with --data.")
+        refuse_newer(int(version), self.settings.data)
+        topology = self.topology
+        identity = f"{topology.address} {topology.local_database} {key_fingerprint}"
+        now = f"{SCHEMA_VERSION} {hashlib.sha256(identity.encode()).hexdigest()[:16]}\n"
+        try:
+            prepare(topology, self._server, key_fingerprint)
+        except Unavailable as error:
+            if topology.embedded or before != now:
+                raise TurnscopeError(f"Cannot open ClickHouse at {topology.address}. {error}") from None
+            log.warning("ClickHouse at %s is away. Spans are spooled until it is back.", topology.address)
+        if before != now:
+            write_atomically(marker, now.encode())
