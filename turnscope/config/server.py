@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from turnscope.config.units import Duration, Section, Size
 
@@ -22,6 +23,18 @@ class ServerSettings(Section):
     incomplete_after: Duration = Field(
         timedelta(minutes=15), description="The silence after which a run without a root is `incomplete`."
     )
+
+    @field_validator("clickhouse", "public_url")
+    @classmethod
+    def _http_url(cls, url: str | None) -> str | None:
+        try:
+            parts = urlsplit(url or "")
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if url is not None and not valid:
+            raise ValueError('is not an HTTP address. Write one such as "http://host:8123"')
+        return url
 
 
 class IngestSettings(Section):

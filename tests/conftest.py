@@ -1,0 +1,62 @@
+import uuid
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.node import Node, start_cluster  # noqa: E402
+from tests.support.server import Server  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with default settings for all tests. Tell your runs apart by trace id or agent name."""
+    shared = Server(tmp_path_factory.mktemp("server")).start()
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts servers of the test's own: `start_server(*flags, config="toml", env={})`."""
+    servers = []
+
+    def start(*flags, **options):
+        servers.append(Server(tmp_path / f"server-{len(servers)}", *flags, **options))
+        return servers[-1].start()
+
+    yield start
+    for started in servers:
+        started.kill()
+
+
+@pytest.fixture(scope="session")
+def node(tmp_path_factory):
+    started = Node(tmp_path_factory.mktemp("node")).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Two nodes that form the cluster `test`."""
+    nodes = start_cluster(tmp_path_factory.mktemp("cluster"))
+    yield nodes
+    for started in nodes:
+        started.stop()
+
+
+@pytest.fixture(params=["embedded", "node", "cluster"])
+def backend(request):
+    """The environment for an empty store of each kind: `start_server(env=backend)`."""
+    if request.param == "embedded":
+        return {}
+    database = f"test_{uuid.uuid4().hex[:12]}"
+    if request.param == "node":
+        return {"TURNSCOPE_CLICKHOUSE": f"{request.getfixturevalue('node').url}/{database}"}
+    entry = request.getfixturevalue("cluster")[0]
+    return {"TURNSCOPE_CLICKHOUSE": f"{entry.url}/{database}", "TURNSCOPE_CLUSTER": "test"}

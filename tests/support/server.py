@@ -1,0 +1,148 @@
+"""A real `turnscope serve` process, and the doors through which tests use it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+TURNSCOPE = [sys.executable, "-m", "turnscope"]
+
+
+def eventually(probe, timeout=30, pause=0.1):
+    """The first truthy result of `probe`. A failed assertion inside it counts as "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            result = probe()
+            assert result, f"still {result!r} after {timeout} s"
+            return result
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+
+
+def clean_environment(**extra):
+    return {name: value for name, value in os.environ.items() if not name.startswith(("TURNSCOPE_", "OTEL_"))} | extra
+
+
+def cli(*arguments, stdin=None, env=None, timeout=120):
+    return subprocess.run(
+        [*TURNSCOPE, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=clean_environment(**env or {}),
+        timeout=timeout,
+    )
+
+
+class Server:
+    """Keeps its data in `folder/data` and its output in `folder/log`. It can be stopped and started again."""
+
+    def __init__(self, folder, *flags, config=None, env=None, command="serve"):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.data, self.config, self._log = self.folder / "data", self.folder / "turnscope.toml", self.folder / "log"
+        self.config.write_text(config or "")
+        self.flags, self.env, self._command = list(flags), env or {}, command
+        self.process = None
+        self.key = None
+        """Sent with every request below, if set."""
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def start(self):
+        seen = self._log.stat().st_size if self._log.exists() else 0
+        flags = ["--data", self.data, "--config", self.config, "--port", 0, "--grpc-port", 0, *self.flags]
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*TURNSCOPE, self._command, *map(str, flags)], stdout=log, stderr=log, env=clean_environment(**self.env)
+            )
+        deadline = time.monotonic() + 120
+        while not (ready := re.search(rb"OTLP/HTTP: (\S+) +OTLP/gRPC: (\S+)\n", self._log.read_bytes()[seen:])):
+            assert self.process.poll() is None and time.monotonic() < deadline, f"it did not start:\n{self.log}"
+            time.sleep(0.05)
+        self.url, self.grpc = ready[1].decode(), ready[2].decode()
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, auth=self._authorize)
+        return self
+
+    def _authorize(self, request):
+        if self.key:
+            request.headers.setdefault("Authorization", f"Bearer {self.key}")
+        return request
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how)
+            try:
+                self.process.wait(60)
+            finally:
+                self.process.kill()
+        return self.process.returncode if self.process else None
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def restart(self, config=None):
+        self.stop()
+        if config is not None:
+            self.config.write_text(config)
+        return self.start()
+
+    def post_otlp(self, body, signal="traces", **headers):
+        """Send protobuf bytes, a protobuf message, or a dict as JSON. Gives the response, whatever it is."""
+        if isinstance(body, dict):
+            return self.http.post(f"/v1/{signal}", json=body, headers=headers)
+        content = body if isinstance(body, bytes) else body.SerializeToString()
+        headers = {"Content-Type": "application/x-protobuf"} | {k.replace("_", "-"): v for k, v in headers.items()}
+        return self.http.post(f"/v1/{signal}", content=content, headers=headers)
+
+    def export(self, body, signal="traces"):
+        response = self.post_otlp(body, signal)
+        assert response.status_code == 200, response.content
+
+    def send_capture(self, folder):
+        for file in sorted(Path(folder).glob("[0-9]*")):
+            media_type = "application/json" if file.suffix == ".json" else "application/x-protobuf"
+            path = "/v1/logs" if ".logs." in file.name else "/v1/traces"
+            self.http.post(path, content=file.read_bytes(), headers={"Content-Type": media_type}).raise_for_status()
+
+    def get(self, path, **params):
+        """The JSON of a route below /api/v1."""
+        response = self.http.get(f"/api/v1{path}", params=params)
+        assert response.status_code == 200, f"{response.status_code} {response.text}"
+        return response.json()
+
+    def run(self, trace_id, **expected):
+        """Wait until the run can be read and has the expected fields, such as `span_count=7`."""
+
+        def read():
+            run = self.get(f"/runs/{trace_id}")
+            assert {name: run[name] for name in expected} == expected
+            return run
+
+        return eventually(read)
+
+    def wait_for_stats(self, timeout=60, **expected):
+        def read():
+            stats = self.get("/stats")
+            assert {name: stats[name] for name in expected} == expected
+            return stats
+
+        return eventually(read, timeout)
+
+    def metric(self, name):
+        """The sum of a metric's samples whose name and labels start with `name`."""
+        lines = self.http.get("/metrics").raise_for_status().text.splitlines()
+        return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"turnscope_{name}"))
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, "--url", self.url, *(["--key", self.key] if self.key else []), **options)

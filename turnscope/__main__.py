@@ -1,0 +1,3 @@
+from turnscope.cli import main
+
+main()

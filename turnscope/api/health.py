@@ -1,0 +1,31 @@
+"""Routes for supervisors and monitors."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.responses import Response
+
+from turnscope.api.access import ReadsRuns
+from turnscope.api.services import Served
+from turnscope.metrics import REGISTRY
+
+router = APIRouter(tags=["operations"])
+
+
+@dataclass
+class Health:
+    store: Literal["up", "away"]
+
+
+@router.get("/healthz")
+async def health(services: Served) -> Health:
+    """200 while spans are accepted, which includes spooling them for a store that is away."""
+    return Health("away" if services.writer.store_is_away else "up")
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(services: Served, reader: ReadsRuns) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)

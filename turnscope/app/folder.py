@@ -1,0 +1,36 @@
+"""The data folder."""
+
+import fcntl
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from turnscope.errors import TurnscopeError
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Make the folder this process's alone. The kernel lets go of the lock however the process ends."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context((folder / "lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise TurnscopeError(
+                f"Another Turnscope process is using {folder}. Stop it, or choose another folder with --data."
+            ) from None
+        except OSError as error:
+            raise TurnscopeError(
+                f"Cannot use {folder} for data: {error.strerror}. Choose another with --data."
+            ) from None
+        # Inserts into the embedded engine pass through a temporary file, which a crash would leave where no
+        # erasure reaches it.
+        scratch = folder / "insert-scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(mode=0o700)
+        stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
+        tempfile.tempdir = str(scratch.resolve())
+        yield

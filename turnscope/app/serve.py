@@ -1,0 +1,39 @@
+"""Start a server."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from turnscope.app.folder import claim
+from turnscope.app.ports import address, bind
+from turnscope.collector.workers import Workers
+from turnscope.config import Settings
+from turnscope.logs import configure_logs
+from turnscope.redaction.keys import load_or_create_key
+
+
+@dataclass(frozen=True)
+class Addresses:
+    http: str
+    grpc: str
+    viewer: str
+
+
+def serve(settings: Settings, on_ready: Callable[[Addresses], None]) -> None:
+    """Run until SIGTERM or SIGINT. Call it on the main thread."""
+    configure_logs()
+    with claim(settings.data), bind(settings.host, settings.port, "--port") as http_socket:
+        with bind(settings.host, settings.grpc_port, "--grpc-port") as trial:
+            grpc_port = trial.getsockname()[1]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        url = f"{'https' if settings.tls_cert else 'http'}://{address(host, http_socket.getsockname()[1])}"
+        addresses = Addresses(url, address(host, grpc_port), (settings.public_url or url).rstrip("/"))
+        key = load_or_create_key(settings.data, settings.redaction.tag_key)
+        with closing(Workers(settings, key)) as workers:
+            # These take seconds to import, which the workers use to start on the other cores.
+            from turnscope.app.listeners import listen
+            from turnscope.app.wiring import running_services
+
+            with running_services(settings, key, workers, addresses.viewer) as services:
+                workers.check()
+                listen(services, http_socket, grpc_port, lambda: on_ready(addresses))

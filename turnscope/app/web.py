@@ -1,0 +1,54 @@
+"""The one HTTP application: OTLP, the API and the pages."""
+
+import logging
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from turnscope.api import health, runs
+from turnscope.api.responses import ERROR_RESPONSES, json_error
+from turnscope.api.services import Services
+from turnscope.collector.otlp_http import HttpReceiver
+from turnscope.errors import TurnscopeError
+from turnscope.store.database import StoreError
+from turnscope.viewer import site
+
+_API_ROUTERS = [runs.router]
+_FOR_PROGRAMS = ("/api/", "/v1", "/mcp", "/metrics", "/healthz", "/openapi.json")
+
+log = logging.getLogger(__name__)
+
+
+def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, StoreError):
+        log.error("A query failed.", exc_info=error)
+    for_program = request.url.path.startswith(_FOR_PROGRAMS)
+    return json_error(request, error) if for_program else site.error_page(request, error)
+
+
+def create_app(services: Services) -> FastAPI:
+    app = FastAPI(
+        title="Turnscope",
+        version=version("turnscope"),
+        # The documentation pages load scripts from another host, and the telemetry would export our own requests.
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        # An exporter with a mistyped path must get an error, not a redirect that it takes for success.
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    receiver = HttpReceiver(services.ingest, services.access.authorize_ingest, services.settings.ingest.body_timeout)
+    app.router.routes += receiver.routes()
+    app.include_router(health.router, responses=ERROR_RESPONSES)
+    for router in _API_ROUTERS:
+        app.include_router(router, prefix="/api/v1", responses=ERROR_RESPONSES)
+    site.install(app)
+    services.access.install(app, services.audit)
+    for kind in (TurnscopeError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _answer_error)
+    return app

@@ -1,0 +1,56 @@
+"""Builds the server's parts, and stops them in the reverse order."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+
+from turnscope.api.access import Access
+from turnscope.api.reading import Reading
+from turnscope.api.services import Services
+from turnscope.api.typed_values import TypedValues
+from turnscope.app.background import Background
+from turnscope.collector.assembler import Assembler
+from turnscope.collector.ingest import Ingest
+from turnscope.collector.spool import Spool
+from turnscope.collector.workers import Workers
+from turnscope.collector.writer import Writer
+from turnscope.compliance.audit import AuditLog
+from turnscope.compliance.service import Compliance
+from turnscope.config import Settings
+from turnscope.redaction.keys import key_fingerprint
+from turnscope.store.store import Store
+
+
+@contextmanager
+def running_services(settings: Settings, key: bytes, workers: Workers, url: str) -> Iterator[Services]:
+    with ExitStack() as stack:
+        access = Access(settings)
+        store = stack.enter_context(closing(Store(settings, key_fingerprint(key))))
+        spool = Spool(settings.data / "spool", settings.ingest.spool)
+        audit = AuditLog(store, key)
+        compliance = Compliance(store, key, audit, spool.oldest)
+        writer = stack.enter_context(closing(Writer(store, spool, compliance.screen_batches)))
+        typed = TypedValues(settings.redaction, key)
+        services = Services(
+            settings=settings,
+            url=url,
+            store=store,
+            access=access,
+            audit=audit,
+            compliance=compliance,
+            typed=typed,
+            reading=Reading(store, typed, audit),
+            ingest=stack.enter_context(closing(Ingest(workers, writer, settings.ingest.queue))),
+            writer=writer,
+            assembler=Assembler(store, workers, compliance.screen_traces),
+        )
+        background = Background()
+        stack.callback(background.stop)
+        background.repeat("worker checks", workers.check, 2)
+        background.repeat("audit", lambda: audit.tick(datetime.now(UTC)), 1)
+        background.repeat("compliance", lambda: compliance.tick(datetime.now(UTC)), 1)
+        if not store.topology.embedded or spool.size:
+            background.repeat("spool draining", writer.drain, 1)
+        if settings.background:
+            background.repeat("assembly", services.assembler.step, 0.25)
+        yield services

@@ -1,0 +1,67 @@
+"""Commands that need data ask the running server: only one process may open the store."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from turnscope.errors import Forbidden, InvalidInput, NotFound, TurnscopeError, Unauthenticated, Unavailable
+
+if TYPE_CHECKING:
+    import httpx
+
+DEFAULT_URL = "http://127.0.0.1:4318"
+Url = Annotated[str, typer.Option("--url", envvar="TURNSCOPE_URL", help="The server's address.")]
+Key = Annotated[str | None, typer.Option("--key", envvar="TURNSCOPE_KEY", help="A key, if the server has any.")]
+
+_ERRORS = {400: InvalidInput, 401: Unauthenticated, 403: Forbidden, 404: NotFound, 503: Unavailable}
+
+
+class Client:
+    def __init__(self, url: str, key: str | None) -> None:
+        import httpx  # slow to import, and the server has no use for it
+
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        if key and not (key.isascii() and key.strip().isprintable()):
+            raise TurnscopeError("--key is not a key that `turnscope keys create` made.")
+        try:
+            # A proxy in the environment is meant for other hosts than this one.
+            local = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
+        except httpx.InvalidURL:
+            raise TurnscopeError(f"--url is not an address. Write one such as {DEFAULT_URL}.") from None
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key.strip()}"} if key else {},
+            timeout=httpx.Timeout(300, connect=5),
+            mounts={"all://": None, "http://": None, "https://": None} if local else None,
+        )
+
+    def send(self, method: str, path: str, **request: Any) -> "httpx.Response":
+        """Any answer is returned. No answer is an error."""
+        import httpx
+
+        try:
+            return self._http.request(method, path, **request)
+        except httpx.HTTPError as error:
+            raise TurnscopeError(
+                f"No answer from {self.url} ({error or type(error).__name__}). Start `turnscope serve`, or give --url."
+            ) from None
+
+    def api(self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None) -> Any:
+        """Call a route below /api/v1 and give its JSON. Parameters that are None are left out."""
+        given = {name: value for name, value in (params or {}).items() if value is not None}
+        response = self.send(method, f"/api/v1{path}", params=given, json=body)
+        try:
+            answer = response.json()
+            if response.is_success:
+                return answer
+            message = answer["error"]
+        except (ValueError, TypeError, KeyError):
+            raise TurnscopeError(f"{self.url} answered {response.status_code}, and not as Turnscope does.") from None
+        raise _ERRORS.get(response.status_code, TurnscopeError)(message)
+
+    def get(self, path: str, **params: Any) -> Any:
+        return self.api("GET", path, params)
+
+    def post(self, path: str, body: Any = None, **params: Any) -> Any:
+        return self.api("POST", path, params, body)

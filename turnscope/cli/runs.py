@@ -1,0 +1,160 @@
+"""`turnscope runs`, `show` and `rebuild`."""
+
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+from rich.tree import Tree
+
+from turnscope.cli.client import DEFAULT_URL, Client, Key, Url
+from turnscope.cli.terminal import AsJson, err, out, plain, print_json
+from turnscope.model.figures import count, duration, money
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its first 8 digits or more.")]
+
+_COLOURS = {"success": "green", "error": "red", "turn_cap": "red", "budget": "red", "incomplete": "yellow"}
+_SHORT = 160
+
+
+def _outcome(agent: dict[str, Any]) -> Text:
+    label = agent["outcome"] + (" (inferred)" if agent["outcome_inferred"] else "")
+    return Text(label, _COLOURS.get(agent["outcome"], "cyan"))
+
+
+def _turns(run: dict[str, Any]) -> str:
+    return f"{run['turn_count']}/{run['turn_cap']}" if run["turn_cap"] else str(run["turn_count"])
+
+
+def runs(
+    agent: Annotated[str | None, typer.Option(help="The agent's name.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="Such as turn_cap, or several with commas.")] = None,
+    finding: Annotated[str | None, typer.Option(help="Such as loop.")] = None,
+    user: Annotated[str | None, typer.Option(help="A user's id, as the agent sent it.")] = None,
+    conversation: Annotated[str | None, typer.Option(help="A conversation's id.")] = None,
+    tool: Annotated[str | None, typer.Option(help="A tool that was called.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model that was called.")] = None,
+    prompt_version: Annotated[str | None, typer.Option(help="The prompt's version.")] = None,
+    search: Annotated[str | None, typer.Option("--search", "-q", help="Text in the run's content.")] = None,
+    since: Annotated[str | None, typer.Option(help="An RFC 3339 time.")] = None,
+    until: Annotated[str | None, typer.Option(help="An RFC 3339 time.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")] = 20,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """List runs, newest first."""
+    page = Client(url, key).get(
+        "/runs",
+        agent=agent,
+        outcome=outcome,
+        finding=finding,
+        user=user,
+        conversation=conversation,
+        tool=tool,
+        model=model,
+        prompt_version=prompt_version,
+        q=search,
+        since=since,
+        until=until,
+        limit=limit,
+    )
+    if as_json:
+        print_json(page)
+    elif page["runs"]:
+        out.print(_table(page["runs"]))
+    else:
+        err.print("No runs match.")
+
+
+def _table(summaries: list[dict[str, Any]]) -> Table:
+    wide = out.width >= 150
+    table = Table(box=None, pad_edge=False)
+    for name in ("Run", "Started (UTC)", "Agent", "Outcome", "Findings", "Turns", "Cost"):
+        table.add_column(name, no_wrap=name in ("Run", "Turns", "Cost"), justify="right" if name == "Cost" else "left")
+    if wide:
+        table.add_column("Goal")
+    for run in summaries:
+        table.add_row(
+            run["id"] if wide else run["id"][:10],
+            run["started_at"][0 if wide else 5 : 16].replace("T", " "),
+            plain(run["agent"], 30),
+            _outcome(run),
+            ", ".join(dict.fromkeys(finding["kind"] for finding in run["findings"])),
+            _turns(run),
+            money(run["cost_usd"]),
+            *([plain(run["goal"], 60)] if wide else []),
+        )
+    return table
+
+
+def show(
+    run_id: RunId,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten texts.")] = False,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Show a run: its diagnosis, then its turns."""
+    run = Client(url, key).get(f"/runs/{quote(run_id, safe='')}")
+    if as_json:
+        print_json(run)
+        return
+    limit = None if full else _SHORT
+    out.print(Text.assemble((plain(run["agent"]), "bold"), "  ", _outcome(run), "  ", (run["id"], "dim")))
+    out.print(
+        f"{_turns(run)} turns · {count(run['input_tokens'])} tokens in, {count(run['output_tokens'])} out"
+        f" · {money(run['cost_usd'])} · {duration(run['duration_ms'])}"
+    )
+    if run["content"] != "shown":
+        out.print(f"Its content is {run['content']}.", style="yellow")
+    for label, name in (("User", "user_id"), ("Goal", "goal"), ("Answer", "answer"), ("Error", "error")):
+        if run[name]:
+            out.print(Text.assemble((f"{label}: ", "bold"), plain(run[name], limit)))
+    for finding in run["findings"]:
+        out.print(Text.assemble((f"{finding['kind']}: ", "bold red"), plain(finding["sentence"])))
+    for warning in run["warnings"]:
+        out.print(plain(warning), style="yellow")
+    tree = Tree("", hide_root=True)
+    _add_turns(tree, run["turns"], limit)
+    out.print()
+    out.print(tree)
+
+
+def _add_turns(parent: Tree, turns: list[dict[str, Any]], limit: int | None) -> None:
+    for turn in turns:
+        facts = [plain(turn["model"]), f"{count(turn['input_tokens'])} in", money(turn["cost_usd"])]
+        facts.append(duration(turn["duration_ms"]))
+        node = parent.add(Text.assemble((f"Turn {turn['index']}", "bold"), ("  " + " · ".join(facts), "dim")))
+        for name, style in (("reasoning", "italic"), ("text", ""), ("error", "red")):
+            if turn[name]:
+                node.add(Text(plain(turn[name], limit), style))
+        for call in turn["tool_calls"]:
+            called = f"({plain(call['arguments'], limit)}) → "
+            node.add(Text.assemble((plain(call["name"]), "cyan"), called, _result(call, limit)))
+        for agent in turn["sub_agents"]:
+            label = Text.assemble((f"Sub-agent {plain(agent['agent'])}  ", "bold"), _outcome(agent))
+            _add_turns(node.add(label.append("  " + plain(agent["goal"], limit))), agent["turns"], limit)
+
+
+def _result(call: dict[str, Any], limit: int | None) -> Text:
+    if call["status"] == "error":
+        return Text(f"failed: {plain(call['error'], limit)}", "red")
+    if call["status"] != "ok":
+        return Text("waits for approval" if call["status"] == "pending" else "no result recorded", "yellow")
+    return Text("empty result", "yellow") if call["result_empty"] else Text(plain(call["result"], limit) or "ok")
+
+
+def rebuild(url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Recompute stored runs with the server's present prices and configuration."""
+    client, cursor, done = Client(url, key), "", 0
+    columns = ("Rebuilding", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=err) as progress:
+        task = progress.add_task("", total=None)
+        while cursor is not None:
+            step = client.post("/rebuild", cursor=cursor)
+            cursor, done = step["next_cursor"], done + step["rebuilt"]
+            progress.update(task, completed=done, total=done + step["remaining"])
+    out.print(f"Rebuilt {done:,} traces.")

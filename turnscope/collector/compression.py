@@ -1,0 +1,56 @@
+"""Undo a Content-Encoding without ever holding more than the cap."""
+
+import zlib
+
+import zstandard
+
+from turnscope.errors import InvalidInput, TooLarge
+
+MAX_BODY = 64 * 2**20
+TOO_LARGE = f"The request is over {MAX_BODY // 2**20} MiB after decompression. Send smaller batches."
+ENCODINGS = ("identity", "gzip", "x-gzip", "deflate", "zstd")
+
+_MAX_MEMBERS = 1000
+# Four bytes of zstd can stand for 128 KiB, and its decoder takes no limit on output.
+_ZSTD_STEP = 512
+
+
+def decompress(body: bytes, encoding: str) -> bytes:
+    if encoding == "identity":
+        return body
+    pieces, room = [], MAX_BODY
+    try:
+        # Both formats allow several members, one after another.
+        while body:
+            piece, body = _zstd_frame(body, room) if encoding == "zstd" else _deflate_member(body, room, encoding)
+            pieces.append(piece)
+            room -= len(piece)
+            if len(pieces) > _MAX_MEMBERS:
+                raise InvalidInput(f"The body has over {_MAX_MEMBERS} {encoding} members. Compress it as one.")
+    except (zlib.error, zstandard.ZstdError, EOFError) as error:
+        raise InvalidInput(f"The body is not valid {encoding}: {error}.") from None
+    return b"".join(pieces)
+
+
+def _deflate_member(data: bytes, room: int, encoding: str) -> tuple[bytes, bytes]:
+    # Some senders leave out the zlib wrapper that "deflate" calls for.
+    bare = encoding == "deflate" and (data[0] & 0x0F != 8 or int.from_bytes(data[:2]) % 31)
+    decoder = zlib.decompressobj(-15 if bare else 47)
+    piece = decoder.decompress(data, room + 1)
+    if len(piece) > room:
+        raise TooLarge(TOO_LARGE)
+    if not decoder.eof:
+        raise EOFError("it is cut short")
+    return piece, decoder.unused_data
+
+
+def _zstd_frame(data: bytes, room: int) -> tuple[bytes, bytes]:
+    decoder = zstandard.ZstdDecompressor().decompressobj()
+    frame = bytearray()
+    for offset in range(0, len(data), _ZSTD_STEP):
+        frame += decoder.decompress(data[offset : offset + _ZSTD_STEP])
+        if len(frame) > room:
+            raise TooLarge(TOO_LARGE)
+        if decoder.eof:
+            return bytes(frame), decoder.unused_data + data[offset + _ZSTD_STEP :]
+    raise EOFError("it is cut short")

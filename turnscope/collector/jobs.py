@@ -1,0 +1,87 @@
+"""What runs in a worker process: the steps that cost CPU. They touch no file, socket or store."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import threading
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from turnscope.collector.compression import decompress
+from turnscope.config import Settings
+from turnscope.errors import TurnscopeError
+from turnscope.logs import configure_logs
+from turnscope.model.batch import Signal
+from turnscope.model.run_row import RunRow
+from turnscope.model.span import decode_spans
+from turnscope.model.stored_trace import EncodedRuns, StoredTrace, encode_runs
+from turnscope.runs.assemble import assemble
+from turnscope.runs.flatten import flatten
+
+if TYPE_CHECKING:
+    from turnscope.collector.pipeline import Pipeline
+
+Encoding = Literal["protobuf", "json"]
+
+log = logging.getLogger(__name__)
+
+_settings: Settings
+_pipeline: "Pipeline | TurnscopeError"
+
+
+def start(settings: Settings, key: bytes) -> None:
+    global _settings, _pipeline
+    # Ctrl-C goes to the whole process group, and workers must stay until the server has drained.
+    os.setpgrp()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logs()
+    _settings = settings
+    try:
+        from turnscope.collector.pipeline import Pipeline  # heavy, and the server's own process has no use for it
+
+        _pipeline = Pipeline(settings, key)
+    except TurnscopeError as error:
+        _pipeline = error
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # People waiting for a page come before a backlog of spans.
+    os.nice(5)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def _started() -> "Pipeline":
+    if isinstance(_pipeline, TurnscopeError):
+        raise _pipeline
+    return _pipeline
+
+
+def check() -> None:
+    _started()
+
+
+def process(body: bytes, signal: Signal, encoding: Encoding, compression: str) -> bytes:
+    """A `RedactedBatch` in MessagePack, which crosses between processes much faster than its pickle."""
+    return msgspec.msgpack.encode(_started().process(decompress(body, compression), signal, encoding))
+
+
+def score(trace_id: str, name: str, value: float, time_ns: int) -> bytes:
+    return msgspec.msgpack.encode(_started().score(trace_id, name, value, time_ns))
+
+
+def assemble_traces(packed: bytes) -> EncodedRuns:
+    assembled: list[tuple[StoredTrace, RunRow | None]] = []
+    for trace in msgspec.msgpack.decode(packed, type=list[StoredTrace]):
+        try:
+            run = assemble(trace.trace_id, decode_spans(trace.facts), _settings)
+            assembled.append((trace, flatten(run) if run else None))
+        except Exception:
+            # Its spans stay stored, and it must not hold up every other run.
+            log.exception("Trace %s could not be assembled.", trace.trace_id)
+    return encode_runs(assembled)

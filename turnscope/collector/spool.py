@@ -1,0 +1,71 @@
+"""Redacted batches on disk, waiting for ClickHouse to come back."""
+
+import logging
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from turnscope import metrics
+from turnscope.errors import Unavailable
+from turnscope.files import PARTIAL_SUFFIX, write_atomically
+from turnscope.model.batch import ProjectBatch
+
+log = logging.getLogger(__name__)
+
+
+class Spool:
+    """One file for each write, named by its time. A file is whole or absent."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self._folder, self._limit = folder, limit
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for unacknowledged in folder.glob(f"*{PARTIAL_SUFFIX}"):
+            unacknowledged.unlink()
+        self._sizes = {file: file.stat().st_size for file in sorted(folder.glob("*.batch"))}
+        self.size = sum(self._sizes.values())
+        self._lock = threading.Lock()
+        metrics.SPOOL.set_function(lambda: self.size)
+
+    def add(self, batches: list[ProjectBatch]) -> None:
+        data = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(msgspec.msgpack.encode(batches))
+        if self.size + len(data) > self._limit:
+            raise Unavailable("The store is away and the spool is full.")
+        file = self._folder / f"{time.time_ns()}.batch"
+        try:
+            write_atomically(file, data)
+        except OSError as error:
+            raise Unavailable(f"The store is away and the spool cannot be written: {error.strerror}.") from None
+        with self._lock:
+            self._sizes[file] = len(data)
+            self.size += len(data)
+
+    def oldest(self) -> int | None:
+        """When the oldest waiting batch was written, in microseconds since 1970."""
+        with self._lock:
+            return next((int(file.stem) // 1000 for file in self._sizes), None)
+
+    def first_files(self, size: int) -> list[Path]:
+        """The oldest files, up to the one that reaches `size` bytes."""
+        files = []
+        with self._lock:
+            for file, length in self._sizes.items():
+                files.append(file)
+                if (size := size - length) <= 0:
+                    break
+        return files
+
+    def read(self, file: Path) -> list[ProjectBatch]:
+        try:
+            return msgspec.msgpack.decode(zstandard.decompress(file.read_bytes()), type=list[ProjectBatch])
+        except (FileNotFoundError, zstandard.ZstdError, msgspec.DecodeError):
+            # Kept, it would block the files behind it and lie beyond the reach of expiry and erasure.
+            log.error("The spool file %s is damaged or gone. Its spans are lost.", file.name)
+            return []
+
+    def remove(self, file: Path) -> None:
+        file.unlink(missing_ok=True)
+        with self._lock:
+            self.size -= self._sizes.pop(file)

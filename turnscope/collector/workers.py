@@ -1,0 +1,67 @@
+"""The pool of worker processes."""
+
+import logging
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from turnscope import metrics
+from turnscope.collector import jobs
+from turnscope.config import Settings
+from turnscope.errors import Unavailable
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Starts its processes at once, in the background, and replaces them if one dies."""
+
+    def __init__(self, settings: Settings, key: bytes) -> None:
+        self.count = settings.ingest.workers or min(_cores(), 8)
+        self._arguments = (settings, key)
+        self._replacing = threading.Lock()
+        self._closed = False
+        self._pool = self._spawn()
+
+    def _spawn(self) -> ProcessPoolExecutor:
+        # Never fork: this process runs ClickHouse's threads and gRPC's.
+        pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), jobs.start, self._arguments)
+        for _ in range(self.count):
+            pool.submit(jobs.check)
+        return pool
+
+    def run(self, job: Callable[..., Result], *arguments: object) -> Result:
+        """Jobs are pure, so one that a dying worker took with it is simply tried again, once."""
+        for _ in range(2):
+            pool = self._pool
+            try:
+                return pool.submit(job, *arguments).result()
+            except BrokenProcessPool:
+                self._replace(pool)
+        raise Unavailable("A worker process died. It has been replaced.")
+
+    def _replace(self, broken: ProcessPoolExecutor) -> None:
+        with self._replacing:
+            if self._pool is broken and not self._closed:
+                log.error("A worker process died. Starting new ones.")
+                metrics.WORKER_RESTARTS.inc()
+                self._pool = self._spawn()
+
+    def check(self) -> None:
+        """Wait until a worker is ready. Raises what kept it from starting, such as a bad redaction policy."""
+        self.run(jobs.check)
+
+    def close(self) -> None:
+        with self._replacing:
+            self._closed = True
+        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,79 @@
+"""From a run's tree to its row."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from turnscope.model.content import ContentRef
+from turnscope.model.run import Run, Turn
+from turnscope.model.run_row import RunRow
+from turnscope.runs.findings import total_waste_usd
+
+
+def _with_turns_below(turn: Turn) -> Iterator[Turn]:
+    yield turn
+    for sub_agent in turn.sub_agents:
+        for agent in sub_agent.walk():
+            yield from agent.turns
+
+
+def _key(ref: ContentRef | None) -> int:
+    return ref.key if ref else 0
+
+
+def flatten(run: Run) -> RunRow:
+    top = run.top
+    calls, call_agent, call_turn, turn_usd = [], [], [], []
+    offered: Counter[str] = Counter()
+    for top_turn in top.turns:
+        usd = 0.0
+        for turn in _with_turns_below(top_turn):
+            if turn.cost:
+                usd += turn.cost.total
+            if turn.offered_tools:
+                offered.update(turn.offered_tools)
+            for call in turn.tool_calls:
+                calls.append(call)
+                call_agent.append(turn.agent)
+                call_turn.append(top_turn.index)
+        turn_usd.append(usd)
+    return RunRow(
+        trace_id=run.id,
+        started_at=run.start_ns // 1000,
+        duration_ms=run.duration_ms,
+        agent=top.agent,
+        outcome=top.outcome,
+        outcome_inferred=top.outcome_inferred,
+        turn_count=sum(turn.span_id is not None for turn in top.turns),
+        turn_cap=top.turn_cap,
+        user_id=run.user_id or "",
+        conversation_id=run.conversation_id or "",
+        prompt_version=run.prompt_version or "",
+        models=run.models,
+        goal_key=_key(top.goal),
+        answer_key=_key(top.answer),
+        **msgspec.structs.asdict(run.totals),
+        sensitive_calls=sum(call.sensitive and call.executed for call in calls),
+        wasted_usd=total_waste_usd(run),
+        warnings=run.warnings,
+        scores=run.scores,
+        findings=msgspec.json.encode(run.findings).decode(),
+        finding_kind=[finding.kind for finding in run.findings],
+        finding_tool=[", ".join(finding.tools) for finding in run.findings],
+        finding_usd=[finding.wasted_usd or 0 for finding in run.findings],
+        turn_usd=turn_usd,
+        call_tool=[call.name for call in calls],
+        call_agent=call_agent,
+        call_turn=call_turn,
+        call_status=[call.status for call in calls],
+        call_ms=[call.duration_ms for call in calls],
+        call_result_size=[call.result.size if call.result else None for call in calls],
+        call_empty=[bool(call.result and call.result.empty) for call in calls],
+        call_sensitive=[call.sensitive for call in calls],
+        call_approval=[call.approval or "" for call in calls],
+        call_arguments_key=[_key(call.arguments) for call in calls],
+        call_numbers=[call.numbers for call in calls],
+        offered_tool=list(offered),
+        offered_size=list(offered.values()),
+    )

@@ -1,0 +1,166 @@
+"""Put a run's content back into it, for a reader."""
+
+from dataclasses import fields
+from typing import Any
+
+import msgspec
+
+from turnscope.model.clock import from_micros
+from turnscope.model.content import ContentRef, Contents
+from turnscope.model.finding import Finding
+from turnscope.model.run import AgentRun, Run, ToolCall, Turn
+from turnscope.model.run_row import SummaryRow
+from turnscope.model.transcript import (
+    ContentState,
+    FindingDetail,
+    Prompt,
+    RunDetail,
+    RunSummary,
+    SubAgentDetail,
+    ToolCallDetail,
+    TurnDetail,
+)
+from turnscope.runs.findings.sentences import describe
+
+_SAME_IN_ROW = [field.name for field in fields(RunSummary) if field.name in SummaryRow.__struct_fields__]
+_SAME_IN_FINDING = [field.name for field in fields(FindingDetail) if field.name != "sentence"]
+
+
+def _parts(value: Any, kind: str) -> str | None:
+    parts = value.get("parts") if isinstance(value, dict) else None
+    if not isinstance(parts, list):
+        return None
+    texts = [text_of(part.get("content")) for part in parts if isinstance(part, dict) and part.get("type") == kind]
+    return "\n".join(filter(None, texts)) or None
+
+
+def text_of(value: Any) -> str | None:
+    """A text as it is, a message's text parts, or any other value as JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, dict) and "role" in value and "parts" in value:
+        return _parts(value, "text")
+    return msgspec.json.encode(value).decode()
+
+
+def _value(ref: ContentRef | None, contents: Contents) -> Any:
+    return contents.get(ref.key) if ref else None
+
+
+def _text(ref: ContentRef | None, contents: Contents) -> str | None:
+    return text_of(_value(ref, contents))
+
+
+def _digest(ref: ContentRef | None) -> str | None:
+    return f"{ref.digest:016x}" if ref else None
+
+
+def _summary_fields(row: SummaryRow, project: str, state: ContentState, contents: Contents) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in _SAME_IN_ROW} | {
+        "id": row.trace_id,
+        "project": project,
+        "content": state,
+        "goal": text_of(contents.get(row.goal_key)),
+        "answer": text_of(contents.get(row.answer_key)),
+        "user_id": row.user_id or None,
+        "conversation_id": row.conversation_id or None,
+        "prompt_version": row.prompt_version or None,
+        "started_at": from_micros(row.started_at),
+        "findings": [
+            FindingDetail(
+                **{name: getattr(finding, name) for name in _SAME_IN_FINDING}, sentence=describe(finding, contents)
+            )
+            for finding in msgspec.json.decode(row.findings, type=list[Finding])
+        ],
+    }
+
+
+def summarise(row: SummaryRow, project: str, state: ContentState, contents: Contents) -> RunSummary:
+    return RunSummary(**_summary_fields(row, project, state, contents))
+
+
+def transcribe(run: Run, row: SummaryRow, project: str, state: ContentState, contents: Contents) -> RunDetail:
+    return RunDetail(
+        **_summary_fields(row, project, state, contents),
+        error=_text(run.top.error, contents),
+        error_type=run.top.error_type,
+        turns=[_turn(turn, contents) for turn in run.top.turns],
+    )
+
+
+def prompt_of(turn: Turn, state: ContentState, contents: Contents) -> Prompt:
+    return Prompt(
+        content=state,
+        instructions=_text(turn.instructions, contents),
+        tool_definitions=_value(turn.tool_definitions, contents),
+        messages=[contents[ref.key] for ref in turn.prompt if ref.key in contents],
+    )
+
+
+def _turn(turn: Turn, contents: Contents) -> TurnDetail:
+    reply, cost = _value(turn.reply, contents), turn.cost
+    return TurnDetail(
+        index=turn.index,
+        agent=turn.agent,
+        span_id=turn.span_id,
+        model=turn.model,
+        started_at=from_micros(turn.start_ns // 1000),
+        duration_ms=turn.duration_ms,
+        reasoning=_parts(reply, "reasoning"),
+        text=text_of(reply),
+        error=_text(turn.error, contents) or turn.error_type,
+        finish_reason=turn.finish_reason,
+        reason_code=turn.reason_code,
+        truncated=turn.truncated,
+        input_tokens=turn.usage.input,
+        cached_input_tokens=turn.usage.cache_read,
+        cache_write_tokens=turn.usage.cache_write,
+        output_tokens=turn.usage.output,
+        cost_usd=cost.total if cost else None,
+        fresh_cost_usd=cost.fresh if cost else None,
+        cached_cost_usd=cost.cached if cost else None,
+        output_cost_usd=cost.output if cost else None,
+        offered_tools=list(turn.offered_tools),
+        instructions_digest=_digest(turn.instructions),
+        tool_calls=[_tool_call(call, contents) for call in turn.tool_calls],
+        sub_agents=[_sub_agent(agent, turn, contents) for agent in turn.sub_agents],
+    )
+
+
+def _tool_call(call: ToolCall, contents: Contents) -> ToolCallDetail:
+    return ToolCallDetail(
+        name=call.name,
+        call_id=call.call_id,
+        span_id=call.span_id,
+        status=call.status,
+        arguments=_value(call.arguments, contents),
+        result=_value(call.result, contents),
+        error=_text(call.error, contents) or call.error_type,
+        error_type=call.error_type,
+        duration_ms=call.duration_ms,
+        sensitive=call.sensitive,
+        approval=call.approval,
+        approver=call.approver,
+        result_empty=bool(call.result and call.result.empty),
+        result_size=call.result.size if call.result else None,
+        arguments_digest=_digest(call.arguments),
+        result_digest=_digest(call.result),
+    )
+
+
+def _sub_agent(agent: AgentRun, parent: Turn, contents: Contents) -> SubAgentDetail:
+    costs = [turn.cost.total for below in agent.walk() for turn in below.turns if turn.cost]
+    return SubAgentDetail(
+        agent=agent.agent,
+        tool_call=None if agent.started_by is None else parent.tool_calls[agent.started_by].name,
+        tool_call_position=agent.started_by,
+        goal=_text(agent.goal, contents),
+        answer=_text(agent.answer, contents),
+        error=_text(agent.error, contents) or agent.error_type,
+        outcome=agent.outcome,
+        outcome_inferred=agent.outcome_inferred,
+        turn_cap=agent.turn_cap,
+        duration_ms=agent.duration_ms,
+        cost_usd=sum(costs) if costs else None,
+        turns=[_turn(turn, contents) for turn in agent.turns],
+    )
