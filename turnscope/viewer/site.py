@@ -1,15 +1,37 @@
 """Puts the pages into the application."""
 
-from fastapi import FastAPI, Request
+from http import HTTPStatus
+
+from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import Response
 
-from turnscope.api.responses import json_error
+from turnscope.api.responses import explain
+from turnscope.viewer import assets
+from turnscope.viewer.rendering import render
+
+_PAGE_ROUTERS: list[APIRouter] = [
+    assets.router,
+]
+_HEADINGS = {
+    400: "This address cannot be read",
+    401: "Sign in to go on",
+    403: "Your role does not allow this",
+    404: "Nothing is here",
+    500: "Something went wrong",
+    503: "The store is away",
+}
 
 
 def install(app: FastAPI) -> None:
     """Add the pages and their static files."""
+    for router in _PAGE_ROUTERS:
+        app.include_router(router, include_in_schema=False)
 
 
 def error_page(request: Request, error: Exception) -> Response:
     """The answer to any error outside the API."""
-    return json_error(request, error)
+    status, message, headers = explain(error)
+    heading = _HEADINGS.get(status) or HTTPStatus(status).phrase
+    response = render(request, "error.html", status_code=status, status=status, heading=heading, message=message)
+    response.headers.update(headers)
+    return response

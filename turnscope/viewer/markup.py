@@ -1,0 +1,70 @@
+"""Stored values as HTML. This is the only module that marks a string as safe, and it escapes all that it is given."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+from markupsafe import Markup, escape
+
+from turnscope.redaction.markers import MARKER
+
+_CHIP_NAMES = {
+    "EMAIL_ADDRESS": "email",
+    "PHONE_NUMBER": "phone",
+    "STREET_ADDRESS": "address",
+    "CREDIT_CARD": "card",
+    "IBAN_CODE": "IBAN",
+    "IP_ADDRESS": "IP address",
+    "US_SSN": "SSN",
+    "FR_NIR": "NIR",
+}
+
+
+def _chip(marker: re.Match[str], link: bool) -> Markup:
+    name = _CHIP_NAMES.get(marker["type"]) or marker["type"].replace("_", " ").lower()
+    if marker["media_type"]:
+        name = f"{marker['media_type']}, {int(marker['size']):,} bytes"
+    if not marker["tag"]:
+        return Markup('<span class="chip" title="Removed before it was stored">{}</span>').format(name)
+    label = Markup("{} <small>{}</small>").format(name, marker["tag"][:4])
+    if not link:
+        return Markup('<span class="chip" title="Redacted: {}">{}</span>').format(marker[0], label)
+    return Markup('<a class="chip" href="/runs?{}" title="Redacted. List the runs with the same value.">{}</a>').format(
+        urlencode({"q": marker[0]}), label
+    )
+
+
+def _cut(text: str, limit: int) -> str:
+    """Never within a marker."""
+    for marker in MARKER.finditer(text, max(0, limit - 120), limit + 120):
+        if marker.start() < limit < marker.end():
+            limit = marker.end()
+    return text if len(text) <= limit else f"{text[:limit].rstrip()}…"
+
+
+def chips(text: str | None, limit: int | None = None, link: bool = True) -> Markup:
+    """Text with each redaction marker as a chip. Pass `link=False` inside a link, a button or a summary."""
+    text = _cut(text or "", limit) if limit else text or ""
+    parts, end = [], 0
+    for marker in MARKER.finditer(text):
+        parts += [escape(text[end : marker.start()]), _chip(marker, link)]
+        end = marker.end()
+    return Markup().join([*parts, escape(text[end:])])
+
+
+def as_text(value: Any, indent: int = 0) -> str:
+    """A text as it is, and any other value as JSON: on one line, or indented."""
+    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+
+
+def moment(time: datetime | None, style: str = "short") -> Markup:
+    """In UTC, which `times.js` turns into the reader's zone. The styles are `short`, `full` and `date`."""
+    if time is None:
+        return Markup("–")
+    time = time.astimezone(UTC)
+    pattern = {"short": "%b %d, %H:%M UTC", "full": "%b %d, %Y, %H:%M:%S UTC", "date": "%b %d, %Y"}[style]
+    return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
+        time.isoformat(timespec="milliseconds"), style, time.strftime(pattern)
+    )

@@ -1,0 +1,68 @@
+"""From a template to a response."""
+
+from functools import partial
+
+from fastapi import Request
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from turnscope.model import figures
+from turnscope.viewer import markup, wording
+from turnscope.viewer.assets import static_url
+from turnscope.viewer.links import changed_url, url
+
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self' 'unsafe-inline'",  # plotly.js writes its own style elements
+    "img-src 'self' data:",
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "Cache-Control": "no-store",  # a copy in a browser's cache would outlive an erasure
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+_templates = Environment(
+    loader=PackageLoader("turnscope.viewer"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "money": figures.money,
+    "duration": figures.duration,
+    "count": figures.count,
+    "compact": wording.compact,
+    "percent": wording.percent,
+    "plural": wording.plural,
+    "chips": markup.chips,
+    "as_text": markup.as_text,
+    "moment": markup.moment,
+}
+_templates.globals |= {
+    "static_url": static_url,
+    "url": url,
+    "OUTCOMES": wording.OUTCOMES,
+    "FINDINGS": wording.FINDINGS,
+    "GRAVE_FINDINGS": wording.GRAVE_FINDINGS,
+}
+
+
+def render(request: Request, template: str, /, status_code: int = 200, **context: object) -> HTMLResponse:
+    """Templates also get `request`, and `here(**changes)` for this page's address with other parameters."""
+    page = _templates.get_template(template).render(
+        request=request,
+        here=partial(changed_url, request),
+        store_is_away=request.app.state.services.writer.store_is_away,
+        **context,
+    )
+    return HTMLResponse(page.encode(errors="replace"), status_code, _HEADERS)

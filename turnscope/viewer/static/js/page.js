@@ -1,0 +1,5 @@
+// Loaded by every page.
+
+import { localiseTimes } from "./times.js";
+
+localiseTimes(document);
