@@ -1,0 +1,36 @@
+"""The alerts that would have fired over a past period. Nothing is stored and no one is notified."""
+
+from datetime import UTC, datetime
+
+from turnscope.alerts.overview import alert_of
+from turnscope.alerts.replay import in_groups, load, replay
+from turnscope.errors import InvalidInput, TurnscopeError
+from turnscope.model.alert import Alert
+from turnscope.model.clock import to_micros
+from turnscope.model.reader import Reader
+from turnscope.model.traffic import MINUTE
+from turnscope.store.alerts_traffic import agent_extents
+from turnscope.store.store import Store
+
+
+def backtest(
+    store: Store, reader: Reader, since: datetime | None = None, until: datetime | None = None, agent: str | None = None
+) -> list[Alert]:
+    """Oldest first, from an empty state, with an evaluation every minute. Runs before `since` serve as history."""
+    if since and until and to_micros(since) >= to_micros(until):
+        raise InvalidInput("`since` must be before `until`.")
+    # Evaluating the future would resolve whatever fires now.
+    end = min(to_micros(time) for time in (until, datetime.now(UTC)) if time) / 1e6
+    extents = {each.agent: each for each in agent_extents(store, reader, end) if agent in (None, each.agent)}
+    alerts = []
+    for agents in in_groups({name: extent.runs for name, extent in extents.items()}):
+        first_ended = min(extents[name].first_ended for name in agents)
+        start = max(to_micros(since) / 1e6 if since else 0, first_ended)
+        if start >= end:
+            continue
+        traffic = load(store, reader, start, end, MINUTE, agents)
+        for verdict in replay(store, reader, traffic.values(), (), start, end, MINUTE):
+            if broken := [status for status in verdict.rules if status.state == "broken"]:
+                raise TurnscopeError(f"The rule {broken[0].rule} failed to evaluate: {broken[0].detail}")
+            alerts += [alert_of(reader, incident) for incident in verdict.incidents]
+    return sorted(alerts, key=lambda alert: (alert.since, alert.id))

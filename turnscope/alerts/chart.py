@@ -1,0 +1,98 @@
+"""The data of an alert's chart: its measure over time, the usual band and the incident."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from turnscope.alerts.limits import agents_with_call_limits
+from turnscope.alerts.overview import find_incident
+from turnscope.alerts.records import peaks_of
+from turnscope.alerts.sentences import title
+from turnscope.alerts.tally import SLOT, tally_of
+from turnscope.model.alert import AlertChart, ChartPoint, Incident
+from turnscope.model.reader import Reader
+from turnscope.model.traffic import DAY, HOUR, MINUTE, Column, Peaks, Traffic
+from turnscope.store.alerts import read_alert_state
+from turnscope.store.alerts_traffic import Period, read_traffic
+from turnscope.store.store import Store
+
+_PERIODS = (SLOT, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
+_MOST_POINTS = 400
+_RUNS_PER_POINT = 15
+
+
+def alert_chart(store: Store, reader: Reader, alert_id: str, now: datetime) -> AlertChart:
+    """From a week before the onset until a day after the alert resolved. The band is the one that it fired against."""
+    incident = find_incident(read_alert_state(store, reader), alert_id)
+    signal = incident.signal
+    since = (incident.onset // DAY - 7) * DAY
+    until = min(now.timestamp(), (incident.closed or np.inf) + DAY)
+    limited = agents_with_call_limits(store.settings) if signal.test in ("limit", "forbidden") else []
+    found = read_traffic(store, reader, Period(since, since, until, SLOT), limited, [incident.agent])
+    traffic = found.get(incident.agent, Traffic(incident.agent))
+    period, points = (_peak_points if signal.is_about_calls else _mean_points)(incident, traffic, until)
+    return AlertChart(
+        title=title(signal),
+        unit="usd" if signal.measure == "cost" else "number" if signal.is_about_calls else "share",
+        period_seconds=period,
+        points=points,
+        usual=incident.usual.value if incident.usual else None,
+        limit=incident.limit,
+        onset=_time(incident.onset),
+        since=_time(incident.opened),
+        resolved_at=_time(incident.closed) if incident.closed else None,
+    )
+
+
+def _mean_points(incident: Incident, traffic: Traffic, until: float) -> tuple[int, list[ChartPoint]]:
+    tally, usual = tally_of(traffic, incident.signal), incident.usual
+    time, runs, total = tally.between(0, until, usual.ceiling if usual else None)
+    if not len(time):
+        return HOUR, []
+    span = until - time[0]
+    period = _period(max(span / _MOST_POINTS, span * _RUNS_PER_POINT / runs.sum()))
+    starts, point = np.unique(time // period * period, return_inverse=True)
+    points = []
+    for start, count, whole in zip(starts, np.bincount(point, runs), np.bincount(point, total), strict=True):
+        low = high = None
+        if usual:
+            margin = 2 * float(usual.variance / count + usual.spread**2) ** 0.5
+            low, high = max(usual.value - margin, 0), min(usual.value + margin, np.inf if tally.is_cost else 1)
+        points.append(ChartPoint(time=_time(start), value=float(whole / count), runs=int(count), low=low, high=high))
+    return period, points
+
+
+def _peak_points(incident: Incident, traffic: Traffic, until: float) -> tuple[int, list[ChartPoint]]:
+    signal, usual = incident.signal, incident.usual
+    series: list[Peaks]
+    if signal.test in ("record", "new"):
+        series = [peaks_of(tool, signal) for name, tool in traffic.sensitive_tools.items() if name == signal.tool]
+    elif signal.measure == "calls":
+        series = [peaks for (_, tool), peaks in traffic.limited_calls.items() if tool == signal.tool]
+    else:
+        series = [
+            peaks for key, peaks in traffic.limited_arguments.items() if key[1:] == (signal.tool, signal.argument)
+        ]
+    time: Column = np.concatenate([Peaks().time, *(peaks.time for peaks in series)])
+    if not len(time):
+        return HOUR, []
+    period = _period((until - time.min()) / _MOST_POINTS)
+    starts, point = np.unique(time // period * period, return_inverse=True)
+    largest = np.full(len(starts), -np.inf)
+    np.maximum.at(largest, point, np.concatenate([peaks.value for peaks in series]))
+    runs_before = np.concatenate(((0,), traffic.slots.runs.cumsum()))[
+        traffic.slots.time.searchsorted((starts, starts + period))
+    ]
+    low, high = (0, usual.value) if usual else (None, None)
+    return period, [
+        ChartPoint(time=_time(start), value=float(value), runs=int(runs), low=low, high=high)
+        for start, value, runs in zip(starts, largest, runs_before[1] - runs_before[0], strict=True)
+    ]
+
+
+def _period(at_least: float) -> int:
+    return next((period for period in _PERIODS if period >= at_least), DAY)
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,125 @@
+"""The background work of alerts: evaluate, store, then notify."""
+
+import logging
+from datetime import datetime
+from math import inf
+
+from turnscope.alerts.actions import acknowledgements, silences, with_acceptances
+from turnscope.alerts.live import broken_evaluation, evaluate_project
+from turnscope.alerts.messages import message_for
+from turnscope.alerts.outbox import Owed, gives_up, owed
+from turnscope.alerts.targets import Target, load_targets
+from turnscope.errors import TurnscopeError, Unavailable
+from turnscope.model.alert import Delivery, DeliveryState, Incident
+from turnscope.model.reader import Reader
+from turnscope.model.traffic import HOUR
+from turnscope.store.alerts import alerting_projects, expire_alerts, read_alert_state, write_alert_records
+from turnscope.store.store import Store
+
+_log = logging.getLogger(__name__)
+
+
+class AlertService:
+    """For one thread, in the one process that does background work. A notify URL that is not valid is refused here."""
+
+    def __init__(self, store: Store, key: bytes, base_url: str) -> None:
+        self._store = store
+        self._settings = store.settings.alerts
+        self._targets = load_targets(self._settings, key)
+        self._base_url = base_url.rstrip("/")
+        self._evaluated = self._expired = -inf
+        self._next_delivery = inf
+        self._unrecorded: list[tuple[Reader, Delivery]] = []
+
+    def tick(self, now: datetime) -> None:
+        """Do what is due; call it about once a second. If the store is away it raises, and a later call makes good."""
+        seconds = now.timestamp()
+        # The distance counts either way, as a clock that is set back must not suspend alerts.
+        evaluating = abs(seconds - self._evaluated) >= self._settings.interval.total_seconds()
+        if not evaluating and seconds < self._next_delivery:
+            return
+        self._record_deliveries()
+        readers = [Reader(project, may_see_content=False) for project in alerting_projects(self._store)]
+        if evaluating:
+            self._evaluated, self._next_delivery = seconds, seconds
+            for reader in readers:
+                self._evaluate(reader, seconds)
+        down: set[Target] = set()
+        self._next_delivery = min((self._notify(reader, seconds, down) for reader in readers), default=inf)
+        if abs(seconds - self._expired) >= HOUR:
+            self._expired = seconds
+            for reader in readers:
+                expire_alerts(self._store, reader)
+
+    def _evaluate(self, reader: Reader, now: float) -> None:
+        state = read_alert_state(self._store, reader)
+        try:
+            incidents, evaluation = evaluate_project(self._store, reader, state, now)
+        except Exception as error:
+            # One project's fault must show there, and leave the others their alerts.
+            _log.error("Alerts could not be evaluated.", exc_info=not isinstance(error, Unavailable))
+            cause = (
+                str(error) if isinstance(error, TurnscopeError) else f"{type(error).__name__}. See the server's log."
+            )
+            incidents, evaluation = [], broken_evaluation(state.evaluation, now, cause)
+        stored = set(state.incidents)
+        write_alert_records(self._store, reader, [*(each for each in incidents if each not in stored), evaluation])
+
+    def _notify(self, reader: Reader, now: float, down: set[Target]) -> float:
+        """Send what is due, and return when more will be. A target that fails is `down` for the rest of the tick."""
+        if not self._targets:
+            return inf
+        state = read_alert_state(self._store, reader)
+        silenced, acknowledged = silences(state, now), acknowledgements(state)
+        made = {(each.incident, each.target, each.event): each for each in state.deliveries}
+        remind_after = self._settings.remind_after.total_seconds() if self._settings.remind_after else None
+        next_due = inf
+        for incident in sorted(with_acceptances(state.incidents, state.actions), key=lambda each: each.opened):
+            key = incident.id
+            for target in self._targets:
+                if (key, target.tag, "firing") not in made and not target.wants(reader.project, incident):
+                    continue
+                while duty := owed(
+                    incident,
+                    made.get((key, target.tag, "firing")),
+                    made.get((key, target.tag, "resolved")),
+                    (incident.agent, incident.signal.rule) in silenced,
+                    None if key in acknowledged else remind_after,
+                ):
+                    if duty.due > now or (target in down and duty.attempts):
+                        next_due = min(next_due, duty.due)
+                        break
+                    made[key, target.tag, duty.event] = self._attempt(reader, incident, target, duty, now, down)
+        return next_due
+
+    def _attempt(
+        self, reader: Reader, incident: Incident, target: Target, duty: Owed, now: float, down: set[Target]
+    ) -> Delivery:
+        if target in down:
+            # Waiting out a dead service once for each alert would hold up the others' pages and the next evaluation.
+            error: str | None = "Not sent yet, as the service has just failed."
+        elif error := target.send(message_for(reader.project, incident, duty.event, self._base_url)):
+            _log.warning("A notification to %s failed. %s", target.label, error)
+            down.add(target)
+        attempts = duty.attempts + 1
+        state: DeliveryState = "sent" if error is None else "abandoned" if gives_up(incident, attempts) else "retrying"
+        delivery = Delivery(
+            incident=incident.id,
+            event=duty.event,
+            target=target.tag,
+            label=target.label,
+            state=state,
+            attempts=attempts,
+            at=now,
+            error=error,
+        )
+        self._unrecorded.append((reader, delivery))
+        self._record_deliveries()
+        return delivery
+
+    def _record_deliveries(self) -> None:
+        """Nothing more is sent until what was sent is on record, or it would be sent again."""
+        while self._unrecorded:
+            reader, delivery = self._unrecorded[0]
+            write_alert_records(self._store, reader, [delivery])
+            del self._unrecorded[0]

@@ -1,0 +1,99 @@
+"""Routes for alerts."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from turnscope.alerts import overview
+from turnscope.alerts.backtest import backtest
+from turnscope.alerts.chart import alert_chart
+from turnscope.alerts.targets import check_targets
+from turnscope.api.access import Administers, Operates, ReadsRuns
+from turnscope.api.filters import _Text, _Time
+from turnscope.api.responses import Json
+from turnscope.api.services import Served
+from turnscope.config.units import parse_duration
+from turnscope.errors import InvalidInput
+from turnscope.model.alert import Alert, AlertChart, AlertOverview, NotifyCheck
+
+router = APIRouter(prefix="/alerts", tags=["alerts"])
+
+
+@dataclass
+class Backtest:
+    alerts: list[Alert]
+
+
+@dataclass
+class NotifyChecks:
+    targets: list[NotifyCheck]
+
+
+class Silence(BaseModel):
+    duration: str = Field(max_length=30, description='A number and s, m, h or d, such as "2h".')
+
+
+@router.get("", response_model=AlertOverview)
+def list_alerts(services: Served, reader: ReadsRuns) -> Json:
+    """Firing and resolved alerts, and the state of each agent's rules."""
+    return Json(overview.list_alerts(services.store, reader, datetime.now(UTC)))
+
+
+@router.get("/backtest", response_model=Backtest)
+def backtest_alerts(
+    services: Served,
+    reader: ReadsRuns,
+    since: _Time = None,
+    until: _Time = None,
+    agent: _Text = None,
+) -> Json:
+    """Each alert that would have fired, from an empty state, as it stood at `until`. No times mean all time."""
+    return Json(Backtest(backtest(services.store, reader, since, until, agent)))
+
+
+@router.post("/test-notify")
+def test_notify(services: Served, reader: Administers) -> NotifyChecks:
+    """Send a test message to every configured URL."""
+    return NotifyChecks(check_targets(services.settings.alerts))
+
+
+@router.get("/{alert_id}")
+def get_alert(services: Served, reader: ReadsRuns, alert_id: str) -> Alert:
+    """One alert, with its deliveries."""
+    return overview.get_alert(services.store, reader, alert_id, datetime.now(UTC))
+
+
+@router.get("/{alert_id}/chart")
+def get_alert_chart(services: Served, reader: ReadsRuns, alert_id: str) -> AlertChart:
+    """The alert's measure over time, its usual band and the incident."""
+    return alert_chart(services.store, reader, alert_id, datetime.now(UTC))
+
+
+@router.post("/{alert_id}/acknowledge")
+def acknowledge_alert(services: Served, reader: Operates, alert_id: str) -> Alert:
+    """Say that someone is on it. It keeps firing, but sends no reminders."""
+    return overview.acknowledge(services.store, reader, alert_id, datetime.now(UTC))
+
+
+@router.post("/{alert_id}/silence")
+def silence_alert(services: Served, reader: Operates, alert_id: str, silence: Silence) -> Alert:
+    """Send no pages for this alert's rule on its agent for a time."""
+    try:
+        duration = parse_duration(silence.duration)
+    except ValueError as error:
+        raise InvalidInput(f"The silence's length {error}.") from None
+    return overview.silence(services.store, reader, alert_id, duration, datetime.now(UTC))
+
+
+@router.delete("/{alert_id}/silence")
+def end_alert_silence(services: Served, reader: Operates, alert_id: str) -> Alert:
+    """End the silence now."""
+    return overview.silence(services.store, reader, alert_id, timedelta(0), datetime.now(UTC))
+
+
+@router.post("/{alert_id}/accept")
+def accept_alert(services: Served, reader: Operates, alert_id: str) -> Alert:
+    """Accept the change as the new normal. The alert resolves, and its rule learns from here on."""
+    return overview.accept(services.store, reader, alert_id, datetime.now(UTC))

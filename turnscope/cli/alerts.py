@@ -1,0 +1,163 @@
+"""`turnscope alerts`."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from turnscope.cli.client import DEFAULT_URL, Client, Key, Url
+from turnscope.cli.terminal import AsJson, err, out, plain, print_json
+from turnscope.errors import TurnscopeError
+
+app = typer.Typer(no_args_is_help=True, help="List, back-test and act on alerts.")
+
+AlertId = Annotated[str, typer.Argument(metavar="ALERT", help="An id from `turnscope alerts list`.")]
+
+_COLOURS = {"firing": "red", "broken": "red", "ok": "green", "resolved": "green"}
+_RESOLVED_SHOWN = 10
+
+
+@app.command("list")
+def list_alerts(as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Show firing and recently resolved alerts, and the state of each agent's rules."""
+    client = Client(url, key)
+    overview = client.get("/alerts")
+    if as_json:
+        print_json(overview)
+        return
+    firing = sum(alert["state"] == "firing" for alert in overview["alerts"])
+    for alert in overview["alerts"][: firing + _RESOLVED_SHOWN]:
+        _print_alert(alert, client.url)
+    if not overview["rules"]:
+        err.print("No agent has been evaluated yet.")
+        return
+    out.print(_rules_table(overview["rules"]))
+    for detail in dict.fromkeys(rule["detail"] for rule in overview["rules"] if rule["state"] == "broken"):
+        out.print(Text(f"Broken: {plain(detail)}", "red"))
+    if not firing:
+        out.print("No alert is firing.")
+
+
+@app.command()
+def backtest(
+    since: Annotated[str | None, typer.Option(help="An RFC 3339 time, or an age such as 30d. Unset: all time.")] = None,
+    until: Annotated[str | None, typer.Option(help="An RFC 3339 time, or an age. Unset: now.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent.")] = None,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Show the alerts that would have fired over stored runs. Notifies no one."""
+    client = Client(url, key)
+    result = client.get("/alerts/backtest", since=_moment(since), until=_moment(until), agent=agent)
+    if as_json:
+        print_json(result)
+        return
+    for alert in result["alerts"]:
+        _print_alert(alert, client.url, stored=False)
+    count = len(result["alerts"])
+    out.print(f"{count or 'No'} alert{'s' * (count > 1)} would have fired.")
+
+
+@app.command()
+def test_notify(
+    config: Annotated[Path | None, typer.Option(help="Send from here with this file's URLs. Needs no server.")] = None,
+    url: Annotated[
+        str | None, typer.Option(envvar="TURNSCOPE_URL", help="Have this server send, with its own URLs.")
+    ] = None,
+    key: Key = None,
+) -> None:
+    """Send a test message to every notify URL. Exits with 1 if any fails."""
+    from turnscope.alerts.targets import check_targets
+    from turnscope.config import load_settings
+
+    checks = [] if url and not config else [asdict(check) for check in check_targets(load_settings(config).alerts)]
+    if not checks and not config:
+        checks = Client(url or DEFAULT_URL, key).post("/alerts/test-notify")["targets"]
+    if not checks:
+        raise TurnscopeError('No notify URL is set. Add notify = ["json://127.0.0.1:9000/hook"] under [alerts].')
+    for check in checks:
+        outcome = Text(f"failed. {plain(check['error'])}", "red") if check["error"] else Text("sent", "green")
+        out.print(Text.assemble(plain(check["target"]), ": ", outcome))
+    if any(check["error"] for check in checks):
+        raise typer.Exit(1)
+
+
+@app.command()
+def acknowledge(alert: AlertId, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Say that someone is on it. The alert keeps firing, but sends no reminders."""
+    _act(Client(url, key), "POST", alert, "acknowledge")
+
+
+@app.command()
+def silence(
+    alert: AlertId,
+    duration: Annotated[str, typer.Option("--for", help="How long, such as 30m or 2d.")] = "1h",
+    end: Annotated[bool, typer.Option("--end", help="End the silence now.")] = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Send no pages for the alert's rule on its agent for a time."""
+    _act(Client(url, key), "DELETE" if end else "POST", alert, "silence", None if end else {"duration": duration})
+
+
+@app.command()
+def accept(alert: AlertId, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Accept the change as the new normal. The alert resolves, and its rule learns from here on."""
+    _act(Client(url, key), "POST", alert, "accept")
+
+
+def _act(client: Client, method: str, alert: str, action: str, body: dict[str, str] | None = None) -> None:
+    _print_alert(client.api(method, f"/alerts/{quote(alert, safe='')}/{action}", body=body), client.url)
+
+
+def _moment(text: str | None) -> str | None:
+    from turnscope.config.units import parse_duration
+
+    try:
+        return (datetime.now(UTC) - parse_duration(text)).isoformat()
+    except ValueError:
+        return text
+
+
+def _minute(time: str) -> str:
+    return f"{plain(time)[:16].replace('T', ' ')} UTC"
+
+
+def _print_alert(alert: dict[str, Any], url: str, stored: bool = True) -> None:
+    subject = Text(plain(f"{alert['rule']} on {alert['agent']}"), "bold")
+    state = Text(plain(alert["state"]), _COLOURS.get(alert["state"], ""))
+    identity = f"  {plain(alert['id'])}" if stored else ""
+    out.print(Text.assemble(state, "  ", subject, f"  fired {_minute(alert['since'])}", identity))
+    lines = [alert["summary"]]
+    if alert["resolved_at"]:
+        lines.append(f"Resolved {_minute(alert['resolved_at'])} ({alert['resolution']}).")
+    if alert["acknowledged_at"]:
+        lines.append(f"Acknowledged {_minute(alert['acknowledged_at'])}.")
+    if alert["silenced_until"]:
+        lines.append(f"Silenced until {_minute(alert['silenced_until'])}.")
+    lines += [
+        f"Not delivered to {each['target']}, {each['state']} after attempt {each['attempts']}. {each['error']}"
+        for each in alert["deliveries"]
+        if each["error"]
+    ]
+    lines += [f"{url}/runs/{run}" for run in alert["example_runs"][:3]]
+    out.print(Padding("\n".join(map(plain, lines)), (0, 0, 1, 2), expand=False))
+
+
+def _rules_table(rules: list[dict[str, Any]]) -> Table:
+    names = list(dict.fromkeys(rule["rule"] for rule in rules))
+    by_agent: dict[str, list[Text]] = {}
+    for rule in rules:
+        state = Text(plain(rule["state"]).replace("_", " "), _COLOURS.get(rule["state"], "dim"))
+        by_agent.setdefault(rule["agent"], []).append(state)
+    table = Table("agent", *map(plain, names), box=None, pad_edge=False)
+    for agent, states in by_agent.items():
+        table.add_row(plain(agent, 60), *states)
+    return table
