@@ -50,8 +50,7 @@ def cluster(tmp_path_factory):
         started.stop()
 
 
-@pytest.fixture(params=["embedded", "node", "cluster"])
-def backend(request):
+def _empty_store(request):
     """The environment for an empty store of each kind: `start_server(env=backend)`."""
     if request.param == "embedded":
         return {}
@@ -60,3 +59,8 @@ def backend(request):
         return {"TURNSCOPE_CLICKHOUSE": f"{request.getfixturevalue('node').url}/{database}"}
     entry = request.getfixturevalue("cluster")[0]
     return {"TURNSCOPE_CLICKHOUSE": f"{entry.url}/{database}", "TURNSCOPE_CLUSTER": "test"}
+
+
+_KINDS = ["embedded", "node", "cluster"]
+backend = pytest.fixture(_empty_store, params=_KINDS, name="backend")
+module_backend = pytest.fixture(_empty_store, params=_KINDS, name="module_backend", scope="module")

@@ -21,8 +21,8 @@ def _split_commas(values: list[str]) -> list[str]:
 
 
 _Blank = BeforeValidator(lambda value: value or None)
-_Text = Annotated[str | None, Query(max_length=1000), _Blank]
-_Time = Annotated[datetime | None, _Blank, BeforeValidator(_restore_plus)]
+OptionalText = Annotated[str | None, Query(max_length=1000), _Blank]
+OptionalTime = Annotated[datetime | None, _Blank, BeforeValidator(_restore_plus)]
 
 
 def _text(description: str) -> Any:
@@ -30,21 +30,21 @@ def _text(description: str) -> Any:
 
 
 async def _run_filter(
-    agent: _Text = None,
+    agent: OptionalText = None,
     outcome: Annotated[list[Outcome], Query(description="Any of these."), BeforeValidator(_split_commas)] = [],  # noqa: B006
     user: Annotated[str | None, _text("As typed: a personal id matches its tag."), _Blank] = None,
-    conversation: _Text = None,
+    conversation: OptionalText = None,
     finding: Annotated[FindingKind | None, _Blank] = None,
-    tool: _Text = None,
-    model: _Text = None,
-    prompt_version: _Text = None,
+    tool: OptionalText = None,
+    model: OptionalText = None,
+    prompt_version: OptionalText = None,
     sensitive: Annotated[bool | None, Query(description="Whether a sensitive tool ran."), _Blank] = None,
     approval: Annotated[Literal["pending", "approved", "refused"] | None, _Blank] = None,
     min_turns: Annotated[int | None, Query(ge=0, le=10**9), _Blank] = None,
     max_turns: Annotated[int | None, Query(ge=0, le=10**9), _Blank] = None,
     q: Annotated[str | None, _text("Text in the run's content. A personal value matches its tag."), _Blank] = None,
-    since: _Time = None,
-    until: _Time = None,
+    since: OptionalTime = None,
+    until: OptionalTime = None,
 ) -> RunFilter:
     return RunFilter(
         agent=agent,

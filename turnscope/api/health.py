@@ -1,14 +1,18 @@
 """Routes for supervisors and monitors."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
 from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.responses import Response
 
+from turnscope.alerts.metrics import alert_metrics
 from turnscope.api.access import ReadsRuns
 from turnscope.api.services import Served
+from turnscope.errors import Unavailable
 from turnscope.metrics import REGISTRY
 
 router = APIRouter(tags=["operations"])
@@ -28,4 +32,8 @@ async def health(services: Served) -> Health:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(services: Served, reader: ReadsRuns) -> Response:
     """Prometheus metrics."""
-    return Response(generate_latest(REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    text = generate_latest(REGISTRY)
+    if not services.writer.store_is_away:
+        with suppress(Unavailable):  # an outage is when the other metrics matter most
+            text += alert_metrics(services.store, reader, datetime.now(UTC))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

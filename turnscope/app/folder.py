@@ -9,6 +9,13 @@ from pathlib import Path
 
 from turnscope.errors import TurnscopeError
 
+RESTORING = "restoring"
+"""A file that exists while a restore is under way."""
+
+
+class FolderInUse(TurnscopeError):
+    """Another process holds the folder's lock."""
+
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
@@ -19,7 +26,7 @@ def claim(folder: Path) -> Iterator[None]:
             lock = stack.enter_context((folder / "lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise TurnscopeError(
+            raise FolderInUse(
                 f"Another Turnscope process is using {folder}. Stop it, or choose another folder with --data."
             ) from None
         except OSError as error:
@@ -34,3 +41,8 @@ def claim(folder: Path) -> Iterator[None]:
         stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
         tempfile.tempdir = str(scratch.resolve())
         yield
+
+
+def refuse_unfinished_restore(folder: Path) -> None:
+    if (folder / RESTORING).exists():
+        raise TurnscopeError(f"The restore into {folder} did not finish. Run `turnscope restore` again.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from turnscope.app.folder import claim
+from turnscope.app.folder import claim, refuse_unfinished_restore
 from turnscope.app.ports import address, bind
 from turnscope.collector.workers import Workers
 from turnscope.config import Settings
@@ -23,6 +23,7 @@ def serve(settings: Settings, on_ready: Callable[[Addresses], None]) -> None:
     """Run until SIGTERM or SIGINT. Call it on the main thread."""
     configure_logs()
     with claim(settings.data), bind(settings.host, settings.port, "--port") as http_socket:
+        refuse_unfinished_restore(settings.data)
         with bind(settings.host, settings.grpc_port, "--grpc-port") as trial:
             grpc_port = trial.getsockname()[1]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)

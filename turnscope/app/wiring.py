@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 
+from turnscope.alerts.service import AlertService
 from turnscope.api.access import Access
 from turnscope.api.reading import Reading
 from turnscope.api.services import Services
 from turnscope.api.typed_values import TypedValues
 from turnscope.app.background import Background
+from turnscope.app.live_backup import answer_backup_request
 from turnscope.collector.assembler import Assembler
 from turnscope.collector.ingest import Ingest
 from turnscope.collector.spool import Spool
@@ -44,13 +46,17 @@ def running_services(settings: Settings, key: bytes, workers: Workers, url: str)
             writer=writer,
             assembler=Assembler(store, workers, compliance.screen_traces),
         )
+        alerts = AlertService(store, key, url) if settings.background else None
         background = Background()
         stack.callback(background.stop)
         background.repeat("worker checks", workers.check, 2)
         background.repeat("audit", lambda: audit.tick(datetime.now(UTC)), 1)
         background.repeat("compliance", lambda: compliance.tick(datetime.now(UTC)), 1)
+        background.repeat("backup", lambda: answer_backup_request(store, key), 1)
         if not store.topology.embedded or spool.size:
             background.repeat("spool draining", writer.drain, 1)
+        if alerts:
+            background.repeat("alerts", lambda: alerts.tick(datetime.now(UTC)), 1)
         if settings.background:
             background.repeat("assembly", services.assembler.step, 0.25)
         yield services

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnscope.cli import runs, serve
+from turnscope.cli import alerts, backup, runs, serve
 
 # Typer's own tracebacks print local variables, which may hold unredacted text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,5 +24,6 @@ def _turnscope(
     """Record what AI agents do, and say what went wrong."""
 
 
-for command in (serve.serve, serve.demo, runs.runs, runs.show, runs.rebuild):
+for command in (serve.serve, serve.demo, runs.runs, runs.show, runs.rebuild, backup.backup, backup.restore):
     app.command()(command)
+app.add_typer(alerts.app, name="alerts")

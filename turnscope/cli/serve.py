@@ -1,6 +1,7 @@
 """`turnscope serve` and `turnscope demo`."""
 
 import threading
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -74,6 +75,9 @@ def demo(
     settings = _settings(context)
     if "data" not in settings.model_fields_set:
         settings = settings.model_copy(update={"data": _DEMO_FOLDER})
+    if "interval" not in settings.alerts.model_fields_set:
+        alerts = settings.alerts.model_copy(update={"interval": timedelta(seconds=5)})
+        settings = settings.model_copy(update={"alerts": alerts})
     from turnscope.app.demo import send_demo_traffic
     from turnscope.app.serve import serve as run_server
 

@@ -5,8 +5,11 @@ from typing import Literal
 
 from google.protobuf.message import Message
 from grpc import StatusCode
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsPartialSuccess, ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceResponse,
+)
 
 from turnscope import metrics
 from turnscope.errors import Forbidden, InvalidInput, TooLarge, TurnscopeError, Unauthenticated
@@ -51,5 +54,7 @@ def acknowledgement(signal: AnySignal, rejected: int = 0, message: str = "") -> 
     if not rejected and not message:
         return ExportTraceServiceResponse()
     if signal == "logs":
-        return ExportLogsServiceResponse(partial_success={"rejected_log_records": rejected, "error_message": message})
-    return ExportTraceServiceResponse(partial_success={"rejected_spans": rejected, "error_message": message})
+        logs = ExportLogsPartialSuccess(rejected_log_records=rejected, error_message=message)
+        return ExportLogsServiceResponse(partial_success=logs)
+    spans = ExportTracePartialSuccess(rejected_spans=rejected, error_message=message)
+    return ExportTraceServiceResponse(partial_success=spans)

@@ -11,7 +11,8 @@ import clickhouse_connect
 import msgspec
 import pyarrow as pa
 from clickhouse_connect.driver import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from clickhouse_connect.driver.exceptions import Error as ClickHouseError
+from clickhouse_connect.driver.exceptions import OperationalError
 
 from turnscope.errors import TurnscopeError, Unavailable
 
@@ -25,6 +26,7 @@ _SESSION = {
     "log_queries": 0,  # a query's parameters may be search text
     "output_format_json_quote_64bit_integers": 0,
     "date_time_input_format": "basic",
+    "max_partitions_per_insert_block": 0,  # a restore inserts many days at once
 }
 _CLIENTS = 8
 _PASSING_FAULTS = {
@@ -113,6 +115,12 @@ class Database:
     def raw(self, sql: str, params: Params | None, format_name: str) -> bytes:
         with self._client() as client:
             return client.raw_query(sql, dict(params or {}), fmt=format_name)
+
+    def stream_lines(self, sql: str, params: Params | None, write: Callable[[bytes], object]) -> None:
+        """Pass a result of any size to `write`, in pieces of JSON Lines."""
+        with self._client() as client, client.raw_stream(sql, dict(params or {}), fmt="JSONEachRow") as stream:
+            while piece := stream.read(2**20):
+                write(piece)
 
     def rows(self, sql: str, params: Params | None = None) -> list[list[Any]]:
         """Each row as a list of JSON values."""
