@@ -84,6 +84,8 @@ class Turn(Struct, kw_only=True):
     error_type: str | None = None
     truncated: bool = False
     """The sender cut or dropped some of this call's attributes."""
+    handoff: str | None = None
+    """The agent that this turn passed control to. The request stays in `reply`, and is not among `tool_calls`."""
     tool_calls: list[ToolCall] = []
     sub_agents: list["AgentRun"] = []
 
@@ -106,6 +108,13 @@ class AgentRun(Struct, kw_only=True):
     error: ContentRef | None = None
     error_type: str | None = None
     turns: list[Turn] = []
+    side_calls: list[Turn] = []
+    """Usage that is in the totals and in no turn: embeddings, and a span's own sum where nothing below it has any."""
+
+    @property
+    def turn_count(self) -> int:
+        """Stand-ins are not model calls, so they do not count."""
+        return sum(turn.span_id is not None for turn in self.turns)
 
     def walk(self) -> Iterator["AgentRun"]:
         """This agent run, then every one below it."""

@@ -1,0 +1,48 @@
+"""One small file for each sender. To add one, write its `DIALECT` and list it here."""
+
+from turnscope.collector.dialects import (
+    adk,
+    claude_code,
+    genai,
+    genai_events,
+    langchain,
+    langfuse,
+    langsmith,
+    llamaindex,
+    logfire,
+    mcp,
+    mlflow,
+    openai_agents,
+    openinference,
+    openlit,
+    openllmetry,
+    optional,
+    pydantic_ai,
+    smolagents,
+    strands,
+    vercel,
+)
+
+DIALECTS = (
+    genai.DIALECT,
+    genai_events.DIALECT,
+    openinference.DIALECT,
+    openllmetry.DIALECT,
+    openlit.DIALECT,
+    vercel.DIALECT,
+    langfuse.DIALECT,
+    langsmith.DIALECT,
+    mlflow.DIALECT,
+    pydantic_ai.DIALECT,
+    strands.DIALECT,
+    adk.DIALECT,
+    claude_code.DIALECT,
+    mcp.DIALECT,
+    langchain.DIALECT,
+    llamaindex.DIALECT,
+    openai_agents.DIALECT,
+    smolagents.DIALECT,
+    logfire.DIALECT,
+    optional.DIALECT,
+)
+"""From the general to the particular. An earlier table wins a field; a later function has the last word."""

@@ -1,0 +1,97 @@
+"""The GenAI conventions' events, which come as span events or as log records: messages, exceptions and scores."""
+
+from typing import Any
+
+from turnscope.collector.dialects.reading import Dialect, Reading
+from turnscope.collector.record import Attributes, RawEvent
+from turnscope.collector.values import as_list, as_number, as_object, first_of, parsed
+
+_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_MESSAGE_KEYS = ("role", "content", "tool_calls", "id", "message")
+_CONTENT_FIELDS = {
+    "gen_ai.system_instructions": "instructions",
+    "gen_ai.tool.definitions": "tool_definitions",
+    "gen_ai.input.messages": "prompt",
+    "gen_ai.output.messages": "replies",
+    "gen_ai.prompt": "input",
+    "gen_ai.completion": "output",
+}
+_BLOCK_KEYS = frozenset({"type", "text", "toolUse", "toolResult", "reasoningContent", "image", "document", "json"})
+_LABEL_SCORES = {
+    **dict.fromkeys(("pass", "passed", "success", "true", "yes", "correct"), 1.0),
+    **dict.fromkeys(("fail", "failed", "failure", "false", "no", "incorrect"), 0.0),
+}
+
+
+def _refine(reading: Reading) -> None:
+    record = reading.record
+    if record.is_log:
+        body = record.body
+        if record.name in _ROLES or record.name == "gen_ai.choice":
+            body = as_object(body) or ({"content": body} if body else {})
+        if isinstance(body, dict):
+            reading.rest.update(body)
+        elif body is not None:
+            reading.rest["body"] = body
+        _read_events(reading, [RawEvent(record.name, record.start_ns, reading.rest)])
+    elif reading.events:
+        _read_events(reading, reading.events)
+
+
+def _read_events(reading: Reading, events: list[RawEvent]) -> None:
+    """What becomes a field is taken out of its event, so that it is stored once."""
+    lists: dict[str, list[Any]] = {"prompt": [], "replies": []}
+    for event in events:
+        attributes = event.attributes
+        if role := _ROLES.get(event.name):
+            lists["prompt"] += _take_message(attributes, role)
+        elif event.name == "gen_ai.choice":
+            reading.finish_reason = reading.finish_reason or attributes.get("finish_reason")
+            lists["replies"] += _take_message(attributes, "assistant")
+        elif event.name == "gen_ai.evaluation.result":
+            _read_score(reading, event)
+        elif "exception.type" in attributes or "exception.message" in attributes:
+            reading.error = attributes.get("exception.message")
+            if reading.error_type in (None, "_OTHER"):
+                reading.error_type = attributes.get("exception.type")
+        for key in sorted(_CONTENT_FIELDS.keys() & attributes.keys()):
+            field = _CONTENT_FIELDS[key]
+            if field in lists and (messages := as_list(attributes[key])):
+                lists[field] += messages
+                del attributes[key]
+            elif getattr(reading, field) in (None, attributes[key]):
+                setattr(reading, field, attributes.pop(key))
+    reading.prompt = reading.prompt or lists["prompt"] or None
+    reading.replies = reading.replies or lists["replies"] or None
+
+
+def _take_message(attributes: Attributes, role: str) -> list[Attributes]:
+    message = {key: attributes.pop(key) for key in _MESSAGE_KEYS if key in attributes}
+    if not message:
+        return []
+    content = first_of(message, "message", "content")
+    inside = parsed(content)
+    if isinstance(inside, dict) and ("parts" in inside or ("message" in message and _is_choice(inside))):
+        message = inside
+    else:
+        message["content"] = inside if _is_blocks(inside) else content
+    return [{"role": role, "finish_reason": attributes.get("finish_reason"), **message}]
+
+
+def _is_choice(message: Attributes) -> bool:
+    return not message or "content" in message or "tool_calls" in message or "role" in message
+
+
+def _is_blocks(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, dict) and _BLOCK_KEYS & each.keys() for each in value)
+
+
+def _read_score(reading: Reading, event: RawEvent) -> None:
+    value = as_number(event.attributes.get("gen_ai.evaluation.score.value"))
+    if value is None:
+        value = _LABEL_SCORES.get(str(event.attributes.get("gen_ai.evaluation.score.label")).lower())
+    if value is not None:
+        reading.scores.append((event.attributes.get("gen_ai.evaluation.name"), value, event.time_ns))
+
+
+DIALECT = Dialect(marks=("",), refine=_refine)

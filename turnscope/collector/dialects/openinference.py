@@ -1,0 +1,97 @@
+"""OpenInference, the conventions of Arize's instrumentations: LangChain, OpenAI Agents, CrewAI, Agno and many more."""
+
+from typing import Any
+
+from turnscope.collector.dialects.reading import Dialect, Reading
+from turnscope.collector.messages import find_messages
+from turnscope.collector.values import as_list, as_object, parsed, unflatten
+from turnscope.model.span import Kind
+
+_KINDS: dict[str, Kind] = {
+    "AGENT": "agent",
+    "LLM": "model",
+    "TOOL": "tool",
+    "CHAIN": "step",
+    "EMBEDDING": "embedding",
+    "RETRIEVER": "retriever",
+}
+# A span is often named after the method that it wraps.
+_METHODS = (".run", ".arun", ".run_stream", "._execute_core", ".on_messages", ".on_messages_stream", "._run")
+
+
+def _refine(reading: Reading) -> None:
+    reading.kind = _KINDS.get(str(reading.labels.get("openinference.span.kind")).upper(), "unknown")
+    subject, dot, method = reading.record.name.rpartition(".")
+    if dot + method in _METHODS:
+        if reading.kind == "agent":
+            reading.agent = reading.agent or subject
+        elif reading.kind == "tool":
+            reading.tool = reading.tool or subject
+    elif method in ("kickoff", "kickoff_async") and reading.kind == "step":
+        # CrewAI names an unnamed crew after a fresh UUID.
+        reading.kind = "workflow"
+
+    # Placeholders for hidden content would make all calls look alike.
+    if reading.input == "__REDACTED__":
+        reading.input = None
+    if reading.output == "__REDACTED__":
+        reading.output = None
+
+    prompt = [_message(each) for each in unflatten(reading.rest, "llm.input_messages.")]
+    replies = [_message(each) for each in unflatten(reading.rest, "llm.output_messages.")]
+    if tools := unflatten(reading.rest, "llm.tools."):
+        reading.tool_definitions = [as_object(as_object(each).get("tool")).get("json_schema") for each in tools]
+    if reading.kind != "model" and reading.input is not None:
+        return
+    # Flattened messages are the first thing lost to the SDK's limit on attributes.
+    if prompt and not (reading.record.dropped_attributes and find_messages(parsed(reading.input))[0]):
+        reading.prompt, reading.input = prompt, None
+        reading.sources["prompt"] = "llm.input_messages"
+    if replies:
+        reading.replies = replies
+        reading.sources["replies"] = "llm.output_messages"
+    if reading.kind == "model" and not reading.request_model:
+        reading.request_model = as_object(reading.rest.get("llm.invocation_parameters")).get("model")
+
+
+def _message(entry: Any) -> dict[str, Any]:
+    message = dict(as_object(as_object(entry).get("message")))
+    if contents := as_list(message.pop("contents", None)):
+        blocks = [as_object(each).get("message_content") for each in contents]
+        text = message.get("content")
+        repeated = text is None or any(as_object(block).get("text") == text for block in blocks)
+        message["content"] = blocks if repeated else [*blocks, text]
+    message["tool_calls"] = [as_object(each).get("tool_call") for each in as_list(message.get("tool_calls"))]
+    if name := message.get("function_call_name"):
+        message["tool_calls"].append({"name": name, "arguments": message.get("function_call_arguments_json")})
+    return message
+
+
+DIALECT = Dialect(
+    marks=("openinference.span.kind",),
+    fields={
+        "agent": ("agent.name",),
+        "prompt_version": ("llm.prompt_template.version",),
+        "provider": ("llm.provider", "llm.system"),
+        "request_model": ("llm.request.model_name",),
+        "response_model": ("llm.response.model_name", "llm.model_name", "embedding.model_name"),
+        "input_tokens": ("llm.token_count.prompt",),
+        "output_tokens": ("llm.token_count.completion",),
+        "cache_read": ("llm.token_count.prompt_details.cache_read",),
+        "cache_write": ("llm.token_count.prompt_details.cache_write",),
+        "finish_reason": ("llm.finish_reason",),
+        "tool": ("tool.name",),
+        "call_id": ("tool.id", "tool_call.id"),
+        "input": ("input.value",),
+        "output": ("output.value",),
+    },
+    labels=(
+        "openinference.span.kind",
+        "input.mime_type",
+        "output.mime_type",
+        "graph.node.id",
+        "llm.token_count.total",
+        "llm.token_count.completion_details.reasoning",
+    ),
+    refine=_refine,
+)

@@ -1,0 +1,295 @@
+"""A `Reading` is parted into facts, which hold no content, and redacted content rows."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from turnscope.collector.content import Sealed, SealedMessage, Sealer
+from turnscope.collector.dialects.reading import Reading
+from turnscope.collector.messages import finish_reason_of, read_message, read_result, text_of
+from turnscope.collector.stops import class_in_text, is_control_flow, is_refusal, read_finish_reason, stop_in_error
+from turnscope.collector.values import as_count, as_flag, as_list, canonical, parsed, parsed_or_repr
+from turnscope.config import Settings
+from turnscope.model.content import ContentRef
+from turnscope.model.run import Usage
+from turnscope.model.span import Approval, Event, Score, Span
+from turnscope.redaction.redactor import UNKNOWN_TOOL
+from turnscope.runs.sensitivity import is_sensitive
+
+LATEST_NS = 9 * 10**18
+"""The year 2255, within what 64 bits and the store's columns hold."""
+_LONGEST_LABEL = 256
+_ERROR_STATUS = 2
+_APPROVALS: dict[str, Approval] = {
+    **dict.fromkeys(("approved", "approve", "accept", "accepted", "allow", "allowed", "granted", "true"), "approved"),
+    **dict.fromkeys(("refused", "refuse", "reject", "rejected", "deny", "denied", "declined", "false"), "refused"),
+}
+_AWAITING = ("pending", "requested", "waiting")
+# Settings and schemas, which cannot hold a copy of a tool's arguments or result.
+_HARMLESS_KEY = re.compile(
+    r"^(?:gen_ai\.(?:request|usage|aggregated_usage|evaluation)|llm\.token_count|ai\.usage|server|openai)\.(?!explanation)"
+    r"|^(?:exception\.type|tool\.parameters|finish_reason|index)$|(?:description|json_schema|\.tokenUsage|usage_details)$"
+)
+
+
+class Facts(Struct):
+    """Builds the facts of one record, and gathers the content that they point at."""
+
+    reading: Reading
+    sealer: Sealer
+    settings: Settings
+    kept: list[Sealed] = []
+
+    def build(self) -> Span:
+        reading, record, name = self.reading, self.reading.record, self.sealer.name
+        span = Span(
+            id=record.span_id,
+            parent=record.parent_id or None,
+            kind="log" if record.is_log else reading.kind,
+            name=name(record.name) or "",
+            entry=record.has_remote_parent or bool(reading.entry and as_flag(reading.entry)),
+            pending=reading.pending,
+            stop=reading.stop,
+            outcome=reading.outcome,
+        )
+        self._read_times(span)
+        if agent := reading.agent or (reading.workflow if reading.kind == "workflow" else None):
+            span.agent = name(agent)
+        if reading.prompt_version is not None:
+            span.prompt_version = name(reading.prompt_version)
+        if reading.max_turns is not None:
+            span.max_turns = min(as_count(reading.max_turns) or 0, 10**9) or None
+        if reading.kind == "tool" or reading.kind == "handoff" or reading.part_of_parent:
+            self._read_tool(span)
+        else:
+            self._read_model(span)
+        if reading.prompt is not None or reading.replies is not None or reading.instructions is not None:
+            self._read_messages(span)
+        if reading.finish_reason:
+            self._read_finish(span)
+        if record.status or reading.failed or reading.error_type or reading.error:
+            self._read_failure(span)
+        self._read_remainder(span)
+        return span
+
+    def _keep(self, sealed: Sealed) -> ContentRef:
+        self.kept.append(sealed)
+        return sealed.ref
+
+    @property
+    def _owner(self) -> str:
+        """The tool whose data any other value of this record may repeat."""
+        reading = self.reading
+        return str(reading.tool or reading.record.name) if reading.kind == "tool" else UNKNOWN_TOOL
+
+    def _read_times(self, span: Span) -> None:
+        record = self.reading.record
+        start, end = record.start_ns, record.end_ns
+        if 0 < start <= LATEST_NS and record.is_log:
+            span.start_ns, span.position = start, end - start if 0 < end <= LATEST_NS else 0
+        elif 0 < start <= end <= LATEST_NS:
+            span.start_ns, span.duration_ns = start, end - start
+        else:
+            span.start_ns = next((time for time in (start, end) if 0 < time <= LATEST_NS), 0)
+            if not record.is_log:
+                self.reading.warnings.append("A span's times are missing or out of order. Its duration is taken as 0.")
+
+    def _read_model(self, span: Span) -> None:
+        reading, name = self.reading, self.sealer.name
+        span.provider, span.response_id = name(reading.provider), name(reading.response_id)
+        span.request_model, span.response_model = name(reading.request_model), name(reading.response_model)
+        sent, received = as_count(reading.input_tokens), as_count(reading.output_tokens)
+        if sent is not None or received is not None:
+            span.usage = Usage(sent, received, as_count(reading.cache_read), as_count(reading.cache_write))
+        if reading.reason_code is not None:
+            span.reason_code = name(reading.reason_code)
+        if reading.tool_definitions:
+            definitions, span.offered_tools = self.sealer.tool_definitions(reading.tool_definitions)
+            span.tool_definitions = self._keep(definitions)
+        if reading.arguments is not None:
+            span.arguments = self._keep(self.sealer.value(parsed(reading.arguments), UNKNOWN_TOOL))
+        if reading.result is not None:
+            span.result = self._keep(self.sealer.value(parsed(reading.result), UNKNOWN_TOOL))
+
+    def _read_tool(self, span: Span) -> None:
+        reading, sealer, tool = self.reading, self.sealer, self._owner
+        span.tool, span.call_id = sealer.name(reading.tool) or span.name, sealer.name(reading.call_id)
+        span.sensitive, span.part_of_parent = as_flag(reading.sensitive), reading.part_of_parent
+        if reading.approval is not None:
+            decision = str(reading.approval).strip().lower()
+            span.approval, span.approver = _APPROVALS.get(decision), sealer.name(reading.approver)
+            if decision in _AWAITING:
+                span.stop = "paused"
+        if reading.arguments is not None:
+            value = parsed_or_repr(reading.arguments)
+            span.unnamed_arguments = not isinstance(value, dict)
+            # A rule for one argument's path cannot find it among unnamed values.
+            arguments = sealer.value(value, tool, None if span.unnamed_arguments else "arguments")
+            span.arguments = self._keep(arguments)
+            if span.sensitive or is_sensitive(span.tool, None, self.settings):
+                span.numbers = sealer.numbers(arguments)
+        if reading.result is not None:
+            value, failed = read_result(reading.result)
+            reading.failed |= failed
+            is_error_text = reading.failed or reading.record.status == _ERROR_STATUS
+            span.result = self._keep(sealer.value(value, tool, None if is_error_text else "result"))
+            if is_refusal(value):
+                span.approval = "refused"
+
+    def _read_messages(self, span: Span) -> None:
+        reading, sealer = self.reading, self.sealer
+        prompt = self._history("prompt", "input")
+        instructions = [] if reading.instructions is None else [sealer.instructions_text(reading.instructions)]
+        head = 0
+        while head < len(prompt) and prompt[head].instructions:
+            instructions.append(prompt[head].instructions)
+            head += 1
+        if text := "\n\n".join(dict.fromkeys(instructions)):
+            span.instructions = self._keep(sealer.instructions(text))
+        forced = any(message.forces_answer for message in prompt[:head] + prompt[-1:])
+        values = [message.value for message in prompt[head:]]
+        self.kept += values
+        span.prompt = tuple([value.ref for value in values])
+        span.goal = next((each.value.ref for each in reversed(prompt) if each.role == "user" and each.has_text), None)
+
+        is_call = span.kind == "model" or span.kind == "log"
+        if is_call:
+            self._read_responses(span, prompt)
+        if reading.replies is not None:
+            replies = self._read_replies(span, is_call)
+            forced = forced or any(reply.forces_answer for reply in replies[-1:])
+            if any(reply.asks_approval for reply in replies[-1:]):
+                span.stop = "paused"
+        if forced and (is_call or span.kind == "agent"):
+            span.stop = "turn_cap"
+
+    def _history(self, field: str, fallback: str) -> list[SealedMessage]:
+        value = getattr(self.reading, field)
+        if value is None:
+            return []
+        messages = self.sealer.history(value if isinstance(value, str | list) else [value])
+        if messages is None:
+            self._keep_unsplit(field, fallback)
+        return messages or []
+
+    def _keep_unsplit(self, field: str, fallback: str) -> None:
+        reading = self.reading
+        reading.rest[reading.sources.pop(field, f"gen_ai.{fallback}.messages")] = getattr(reading, field)
+        reading.truncated = True
+        reading.warnings.append("A list of messages is truncated or is not JSON. It is kept as plain text.")
+
+    def _read_responses(self, span: Span, prompt: list[SealedMessage]) -> None:
+        start = len(prompt)
+        while start and prompt[start - 1].role != "assistant":
+            start -= 1
+        if responses := [response for message in prompt[start:] for response in message.responses]:
+            span.responses = tuple([response for response, _ in responses])
+            self.kept += [result for _, result in responses]
+
+    def _read_replies(self, span: Span, is_call: bool) -> list[SealedMessage]:
+        reading = self.reading
+        raw = parsed(reading.replies)
+        if isinstance(raw, str):
+            self._keep_unsplit("replies", "output")
+            return []
+        raw = raw if isinstance(raw, list) else [raw]
+        if not raw:
+            return []
+        if not reading.finish_reason or not is_call:
+            reading.finish_reason = finish_reason_of(raw[0 if is_call else -1]) or reading.finish_reason
+        if is_call and len(raw) > 1 and not all(map(finish_reason_of, raw)):
+            # Not several choices, but the items of one reply.
+            parts = [part for each in raw for part in (read_message(each) or {"parts": [each]})["parts"]]
+            raw = [{"role": "assistant", "parts": parts}]
+        replies = self.sealer.history(raw) or []
+        span.replies = tuple([self._keep(reply.value) for reply in replies])
+        if is_call:
+            span.requests = tuple([request for request, _ in replies[0].requests])
+            self.kept += [arguments for _, arguments in replies[0].requests if arguments]
+            if replies[0].has_text and not span.requests:
+                span.answer = replies[0].value.ref
+        elif replies[-1].role == "assistant" and (last := read_message(raw[-1])) and (text := text_of(last).strip()):
+            span.answer = self._keep(self.sealer.words(text))
+        return replies
+
+    def _read_finish(self, span: Span) -> None:
+        reason = self.reading.finish_reason
+        if word := self.sealer.name(next(iter(as_list(reason)), reason)):
+            span.finish_reason, stop = read_finish_reason(word)
+            span.stop = span.stop or stop
+
+    def _read_failure(self, span: Span) -> None:
+        reading, record = self.reading, self.reading.record
+        span.status = "error" if record.status == _ERROR_STATUS else "ok" if record.status == 1 else "unset"
+        stated = str(reading.error or "")
+        error_type = "" if reading.error_type in (None, "_OTHER") else str(reading.error_type).rpartition(".")[2]
+        error_type = error_type or class_in_text(record.status_message) or class_in_text(stated)
+        if record.status_message:
+            span.status_message = self._keep(self.sealer.value(record.status_message, self._owner))
+        failed = span.status == "error" or reading.failed or bool(reading.labels.get("error.type"))
+        if is_control_flow(error_type, stated or record.status_message):
+            return
+        stop, cap = stop_in_error(error_type, f"{record.status_message[:1000]}\n{stated}".lstrip())
+        if stop == "paused" or span.stop == "paused":
+            span.stop = "paused"
+        elif failed or (record.is_log and (error_type or stated)):
+            span.failed, span.stop, span.max_turns = failed, stop or span.stop, span.max_turns or cap
+            span.error_type = self.sealer.name(error_type)
+            if stated:
+                span.error = self._keep(self.sealer.value(stated, self._owner))
+            elif record.status_message != error_type:
+                span.error = span.status_message
+
+    def _read_remainder(self, span: Span) -> None:
+        reading, record, sealer = self.reading, self.reading.record, self.sealer
+        if reading.goal is not None:
+            span.goal = self._keep(sealer.words(reading.goal))
+        if reading.input is not None:
+            span.input = self._keep(sealer.value(parsed(reading.input), self._owner))
+        if reading.output is not None:
+            span.output = self._keep(sealer.value(parsed(reading.output), self._owner))
+        span.attributes = self._labels() or None
+        if record.links:
+            reading.rest["otel.links"] = list(record.links)
+        if reading.rest:
+            span.other_attributes = self._keep(sealer.attributes(reading.rest, self._owner, _HARMLESS_KEY))
+        if reading.events:
+            span.events = tuple(
+                Event(
+                    sealer.name(event.name) or "",
+                    event.time_ns - span.start_ns if 0 < event.time_ns <= LATEST_NS else 0,
+                    self._keep(sealer.attributes(event.attributes, self._owner, _HARMLESS_KEY))
+                    if event.attributes
+                    else None,
+                )
+                for event in reading.events
+            )
+        if reading.scores:
+            span.scores = tuple(
+                Score(name, value, time_ns if 0 < time_ns <= LATEST_NS else span.end_ns)
+                for label, value, time_ns in reading.scores
+                if (name := sealer.name(label))
+            )
+        if record.dropped_attributes:
+            span.dropped_attributes = as_count(record.dropped_attributes) or 0
+            reading.warnings.append(f"The sender dropped {span.dropped_attributes} attributes of a span.")
+        span.truncated = reading.truncated or bool(span.dropped_attributes)
+        span.sources = reading.sources or None
+        span.warnings = tuple(reading.warnings)
+
+    def _labels(self) -> dict[str, Any]:
+        """What is too long or too rich for a label is content, whatever its key."""
+        labels: dict[str, Any] = {}
+        name = self.sealer.name
+        for key, value in self.reading.labels.items():
+            kind = type(value)
+            if kind is str and len(value) <= _LONGEST_LABEL:
+                labels[key] = name(value) or ""
+            elif kind is bool or ((kind is int or kind is float) and abs(value) < 10**8):
+                labels[key] = value
+            elif kind is list and all(type(item) is str for item in value) and len(canonical(value)) <= _LONGEST_LABEL:
+                labels[key] = [name(item) for item in value]
+            else:
+                self.reading.rest[key] = value
+        return labels

@@ -1,0 +1,220 @@
+"""Chat messages of any provider or framework, in the GenAI conventions' shape: {"role", "parts"}."""
+
+from typing import Any
+
+from turnscope.collector.values import as_list, as_object, first_of, parsed, parsed_or_repr
+
+Message = dict[str, Any]
+Part = dict[str, Any]
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_LANGCHAIN_TYPES = {
+    "human": "user",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+    "system": "system",
+    "tool": "tool",
+}
+_TEXT_TYPES = ("text", "input_text", "output_text", "summary_text", "refusal")
+_REASONING_TYPES = ("reasoning", "thinking", "reasoning_text", "text_reasoning")
+_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function", "function_call", "custom_tool_call")
+_RESULT_TYPES = (
+    *("tool_call_response", "tool-result", "tool_result", "function_result"),
+    *("function_call_output", "custom_tool_call_output"),
+)
+# Gemini and Bedrock name a part by its only key.
+_CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_LIST_KEYS = ("messages", "contents", "choices", "candidates", "generations", "input", "output")
+_TEXT_BLOCK_KEYS = frozenset({"type", "text", "json", "annotations", "meta", "_meta", "id"})
+_MCP_RESULT_KEYS = frozenset(
+    {"content", "isError", "is_error", "structuredContent", "structured_content", "meta", "_meta"}
+)
+_VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
+
+
+def read_message(raw: Any) -> Message | None:
+    """None for what is no message. A tool's result gets the role `tool`, whoever carried it."""
+    raw = _opened(raw)
+    if not isinstance(raw, dict):
+        return None
+    role, kind = raw.get("role"), raw.get("type")
+    if not isinstance(role, str):
+        if kind in _CALL_TYPES or kind in _RESULT_TYPES or kind == "reasoning":  # an item of the Responses API
+            raw, role = {"parts": [raw]}, "assistant"
+        elif isinstance(kind, str) and kind in _LANGCHAIN_TYPES and "content" in raw:
+            role = _LANGCHAIN_TYPES[kind]
+        else:
+            return None
+    role = _ROLES.get(role.lower(), role.lower())
+    parts = _parts(raw, role)
+    if parts and all(part["type"] == "tool_call_response" for part in parts):
+        role = "tool"
+    return {"role": role, "parts": parts}
+
+
+def find_messages(value: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The messages in a request, a response or a graph's state, and whatever else it holds."""
+    if _is_message(value):
+        return [value], {}
+    if isinstance(value, dict):
+        for key in _LIST_KEYS:
+            if isinstance(value.get(key), list) and (found := find_messages(value[key])[0]):
+                return found, {name: item for name, item in value.items() if name != key}
+    elif isinstance(value, list) and value:
+        if len(value) == 1 and isinstance(value[0], list):  # LangChain sends a batch of one
+            return find_messages(value[0])
+        if any(map(_is_message, value)):
+            return value, {}
+    return [], {}
+
+
+def finish_reason_of(raw: Any) -> Any:
+    if not isinstance(raw, dict):
+        return None
+    details = first_of(raw, "generation_info", "response_metadata")
+    return first_of(details if isinstance(details, dict) else raw, "finish_reason", "finishReason", "stop_reason")
+
+
+def text_of(message: Message) -> str:
+    return "\n".join([part["content"] for part in message["parts"] if part["type"] == "text"])
+
+
+def read_result(value: Any) -> tuple[Any, bool]:
+    """What a tool returned, out of any envelope, and whether an envelope says that it failed."""
+    failed = False
+    while True:
+        value = parsed_or_repr(value)
+        if isinstance(value, dict):
+            opened = _opened(value)
+            if opened.get("type") == "tool" and "tool_call_id" in opened:
+                value, failed = opened.get("content"), opened.get("status") == "error"
+            elif isinstance(value.get("content"), list) and _is_mcp_result(value):
+                value, failed = value["content"], first_of(value, "isError", "is_error") is True
+            elif "value" in value and len(value) == 2 and value.get("type") in _VERCEL_OUTPUTS:
+                value, failed = value["value"], value["type"].startswith("error")
+            else:
+                return value, failed
+        elif isinstance(value, list) and len(value) == 1 and _is_text_block(value[0]):
+            value = first_of(value[0], "text", "json")
+        else:
+            return (None if value in ("null", "None") else value), failed
+
+
+def _is_mcp_result(value: dict[str, Any]) -> bool:
+    blocks = value["content"]
+    return value.keys() <= _MCP_RESULT_KEYS and all(isinstance(block, dict) and "type" in block for block in blocks)
+
+
+def _is_text_block(block: Any) -> bool:
+    if not isinstance(block, dict) or ("text" in block) == ("json" in block):
+        return False
+    return len(block) == 1 or (block.get("type") == "text" and block.keys() <= _TEXT_BLOCK_KEYS)
+
+
+def _is_message(raw: Any) -> bool:
+    raw = _opened(raw)
+    if not isinstance(raw, dict):
+        return False
+    if isinstance(raw.get("role"), str):
+        return "content" in raw or "parts" in raw or "tool_calls" in raw
+    kind = str(raw.get("type"))
+    return ("content" in raw and kind in _LANGCHAIN_TYPES) or ("call_id" in raw and kind.startswith("function_call"))
+
+
+def _opened(raw: Any) -> Any:
+    """Take a message out of a choice, a candidate or one of LangChain's serialisations."""
+    if not isinstance(raw, dict) or "role" in raw:
+        return raw
+    if isinstance(inner := raw.get("message"), dict):
+        return _opened(inner) if "lc" in inner or "role" in inner or "type" in inner else raw
+    if "lc" in raw and isinstance(inner := raw.get("kwargs"), dict):
+        return inner
+    if len(raw) == 2 and isinstance(inner := raw.get("data"), dict) and inner.get("type") == raw.get("type", ""):
+        return inner
+    if isinstance(inner := raw.get("content"), dict) and "parts" in inner:
+        return inner
+    return raw
+
+
+def _parts(raw: Message, role: str) -> list[Part]:
+    content = raw["parts"] if "parts" in raw else raw.get("content")
+    blocks = content if isinstance(content, list) else [content]
+    parts = [part for block in blocks if (part := _part(block))]
+    if role == "tool" and not any(part["type"] in ("tool_call", "tool_call_response") for part in parts):
+        texts = [part["content"] for part in parts if part["type"] == "text"]
+        return [_result({**raw, "response": texts[0] if len(texts) == len(parts) == 1 else content})]
+    if "parts" not in raw:
+        if isinstance(thought := first_of(raw, "reasoning_content", "reasoning"), str) and thought:
+            parts.insert(0, {"type": "reasoning", "content": thought})
+        if isinstance(refusal := raw.get("refusal"), str) and refusal:
+            parts.append({"type": "text", "content": refusal})
+        # LangChain lists Anthropic's calls both in the content and beside it.
+        known = {part["id"] for part in parts if part["type"] == "tool_call"}
+        calls = [
+            _call(as_object(call)) for call in as_list(raw.get("tool_calls") or [raw.get("function_call")]) if call
+        ]
+        parts += [call for call in calls if call["id"] not in known]
+    return parts
+
+
+def _part(block: Any) -> Part | None:
+    if not isinstance(block, dict):
+        return None if block is None or block == "" else {"type": "text", "content": str(block)}
+    kind = block.get("type")
+    if kind in _CALL_TYPES:
+        return _call(block)
+    if kind in _RESULT_TYPES:
+        return _result(block)
+    if kind in _REASONING_TYPES or block.get("thought") is True:
+        return _words(
+            "reasoning",
+            first_of(block, "thinking", "text", "reasoning") or block.get("content") or block.get("summary"),
+        )
+    if kind in _TEXT_TYPES or (kind is None and block.get("text") is not None):
+        return _words("text", first_of(block, "content", "text", "refusal"))
+    if isinstance(inner := first_of(block, *_CALL_KEYS), dict) and kind is None:
+        return _call(inner)
+    if isinstance(inner := first_of(block, *_RESULT_KEYS), dict) and kind is None:
+        return _result(inner)
+    if inner := as_object(block.get("reasoningContent")):
+        return _words("reasoning", as_object(inner.get("reasoningText")).get("text"))
+    kept = {key: value for key, value in block.items() if value is not None}
+    return {**kept, "type": kind if isinstance(kind, str) else "other"} if kept else None
+
+
+def _words(kind: str, content: Any) -> Part | None:
+    if isinstance(content, list):
+        content = "\n".join(str(item.get("text", "") if isinstance(item, dict) else item) for item in content)
+    return None if content is None or content == "" else {"type": kind, "content": str(content)}
+
+
+def _call(block: dict[str, Any]) -> Part:
+    function = inner if isinstance(inner := block.get("function"), dict) else block
+    arguments = first_of(function, "arguments", "args", "input")
+    return {
+        "type": "tool_call",
+        "id": _label(first_of(block, "call_id", "toolCallId", "toolUseId", "id")),
+        "name": _label(first_of(function, "name", "toolName")) or "unknown",
+        "arguments": {} if arguments == "" else parsed(arguments),
+    }
+
+
+def _result(block: dict[str, Any]) -> Part:
+    keys = [key for key in ("response", "result", "output", "content") if key in block]
+    part = {
+        "type": "tool_call_response",
+        "id": _label(first_of(block, "tool_call_id", "call_id", "toolCallId", "toolUseId", "tool_use_id", "id")),
+    }
+    failed = False
+    if keys:
+        part["response"], failed = read_result(block[keys[0]])
+    if name := _label(first_of(block, "name", "toolName")):
+        part["name"] = name
+    if failed or block.get("is_error") is True or block.get("status") == "error":
+        return {**part, "is_error": True}
+    return part
+
+
+def _label(value: Any) -> str | None:
+    return str(value) if isinstance(value, str | int) and value != "" else None

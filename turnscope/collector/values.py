@@ -1,0 +1,160 @@
+"""Reading the values that senders put in attributes: JSON in strings, Python reprs, numbers as text."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from typing import Any
+
+import msgspec
+import orjson
+
+MAX_DEPTH = 64
+"""A value nested deeper stays text, which every later step can carry."""
+
+_LONGEST_REPR = 256 * 1024
+_LARGEST_COUNT = 2**40
+# Escaped backslashes and whole pairs are matched too, so that neither is taken for half a pair.
+_SURROGATE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_REPR_START = re.compile(r"\[*\{['\d]|\[+'")
+_SAYS_NOTHING = frozenset({"", "null", "none", "undefined", "nil"})
+
+_decode = msgspec.json.Decoder().decode
+
+
+def load_json(text: str | bytes) -> Any:
+    """Parse JSON as real senders write it: with NaN, half an emoji or a byte order mark. Raises ValueError."""
+    try:
+        return _decode(text)
+    except (ValueError, msgspec.DecodeError):
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text), "replace")
+        mended = _SURROGATE.sub(lambda match: "\ufffd" if match[1] else match[0], text)
+        return json.loads(mended, parse_constant=str, strict=False)
+
+
+def parsed(value: Any) -> Any:
+    """The object, list or string that a text holds as JSON. Any other value comes back as it is."""
+    if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "[", '"'):
+        return value
+    try:
+        inside = load_json(value)
+    except (ValueError, RecursionError):
+        return value
+    return value if value.count("[") + value.count("{") > MAX_DEPTH and _too_deep(inside) else inside
+
+
+def parsed_or_repr(value: Any) -> Any:
+    """As `parsed`, but also reads JSON that was encoded twice, and the repr of a Python dict or list."""
+    if not isinstance(value, str):
+        return value
+    inside = parsed(value)
+    if inside is not value and isinstance(inside, str):
+        inside = parsed(inside)
+    if isinstance(inside, str) and len(inside) <= _LONGEST_REPR and _REPR_START.match(inside):
+        try:
+            with warnings.catch_warnings(action="ignore"):  # a SyntaxWarning would print unredacted text
+                return parsed(json.dumps(ast.literal_eval(inside)))
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return inside
+    return inside
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    """The JSON object that a value is or holds; an empty one otherwise."""
+    value = parsed(value)
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    value = parsed(value)
+    return value if isinstance(value, list) else []
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def as_count(value: Any) -> int | None:
+    if type(value) is not int:
+        if value is None or isinstance(value, bool) or (number := as_number(value)) is None:
+            return None
+        value = int(number)
+    return value if 0 <= value < _LARGEST_COUNT else None
+
+
+def as_flag(value: Any) -> bool | None:
+    return None if value is None else {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
+
+
+def first_of(mapping: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes for equal values, whatever the order of their keys."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except TypeError:  # bytes, or an integer of more than 64 bits
+        return msgspec.json.encode(value, order="sorted")
+
+
+def is_empty(value: Any) -> bool:
+    """Whether a value says nothing: null, "", [], {}, or a wrapper such as {"hits": [], "total": 0}."""
+    if isinstance(value, str):
+        return len(value) < 64 and value.strip().lower() in _SAYS_NOTHING
+    if isinstance(value, list):
+        return all(map(is_empty, value))
+    if isinstance(value, dict):
+        hollow = not value
+        for item in value.values():
+            if is_empty(item):
+                hollow = True
+            elif item != 0:
+                return False
+        return hollow
+    return value is None
+
+
+def unflatten(attributes: dict[str, Any], prefix: str) -> list[Any]:
+    """Take out keys such as `prefix.10.role`, and give the list that they spell, in the order of its numbers."""
+    tree: dict[str, Any] = {}
+    for key in [key for key in attributes if key.startswith(prefix) and key[len(prefix) :][:1].isdecimal()]:
+        *path, last = key[len(prefix) :].split(".", 16)
+        branch = tree
+        for step in path:
+            if not isinstance(branch.get(step), dict):
+                branch[step] = {}
+            branch = branch[step]
+        branch.setdefault(last, attributes.pop(key))
+    return as_list(_with_lists(tree))
+
+
+def _with_lists(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if tree and all(map(str.isdecimal, tree)):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=lambda digits: (len(digits), digits))]
+    return {key: _with_lists(branch) for key, branch in tree.items()}
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for container in level
+            for item in (container.values() if isinstance(container, dict) else container)
+            if isinstance(item, (dict, list))
+        ]
+        if not level:
+            return False
+    return True

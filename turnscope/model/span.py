@@ -1,0 +1,159 @@
+"""The facts of one span, log record or score: all that outlives its content.
+
+This is a stored format, encoded as JSON without its defaults. Add fields, each with a default; never rename one.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from turnscope.model.content import ContentRef
+from turnscope.model.run import Usage
+
+Kind = Literal[
+    "agent", "workflow", "step", "model", "embedding", "tool", "handoff", "retriever", "unknown", "log", "score"
+]
+Stop = Literal["success", "error", "turn_cap", "budget", "paused", "escalated"]
+Approval = Literal["approved", "refused"]
+
+STANDARD_NAMES = {
+    "instructions": "gen_ai.system_instructions",
+    "tool_definitions": "gen_ai.tool.definitions",
+    "prompt": "gen_ai.input.messages",
+    "replies": "gen_ai.output.messages",
+    "arguments": "gen_ai.tool.call.arguments",
+    "result": "gen_ai.tool.call.result",
+    "input": "input.value",
+    "output": "output.value",
+}
+"""The attribute that each content field of a span came from, unless `Span.sources` names another."""
+
+
+class Request(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A tool call that a model asked for."""
+
+    name: str
+    id: str | None = None
+    arguments: ContentRef | None = None
+    numbers: dict[str, float] | None = None
+
+
+class Response(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A tool's result, as the model was given it."""
+
+    result: ContentRef
+    id: str | None = None
+    failed: bool = False
+    refused: bool = False
+
+
+class Event(Struct, frozen=True, omit_defaults=True, gc=False):
+    name: str
+    after_ns: int = 0
+    attributes: ContentRef | None = None
+
+
+class Score(Struct, frozen=True, gc=False):
+    name: str
+    value: float
+    time_ns: int
+
+
+class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
+    id: str = ""
+    """For a log record, the span that it points at."""
+    parent: str | None = None
+    kind: Kind = "unknown"
+    name: str = ""
+    start_ns: int = 0
+    duration_ns: int = 0
+    status: Literal["unset", "ok", "error"] = "unset"
+    entry: bool = False
+    """Its parent belongs to a caller, who may never export it."""
+    pending: bool = False
+    """An advance notice of a span that has not ended."""
+    copy: bool = False
+    """It came from `turnscope export`, and yields to its original."""
+    position: int = 0
+    """Orders log records of the same time."""
+
+    service: str | None = None
+    scope: str | None = None
+    agent: str | None = None
+    user: str | None = None
+    session: str | None = None
+    conversation: str | None = None
+    prompt_version: str | None = None
+
+    provider: str | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    response_id: str | None = None
+    usage: Usage | None = None
+    finish_reason: str | None = None
+    reason_code: str | None = None
+    instructions: ContentRef | None = None
+    tool_definitions: ContentRef | None = None
+    offered_tools: dict[str, int] | None = None
+    prompt: tuple[ContentRef, ...] = ()
+    replies: tuple[ContentRef, ...] = ()
+    requests: tuple[Request, ...] = ()
+    responses: tuple[Response, ...] = ()
+    """The tool results that end the prompt, and so answer the turn before."""
+
+    tool: str | None = None
+    """For a hand-off, `agent` is the agent that takes over."""
+    call_id: str | None = None
+    arguments: ContentRef | None = None
+    unnamed_arguments: bool = False
+    """The sender recorded the values without their names, so the model's request says more."""
+    result: ContentRef | None = None
+    numbers: dict[str, float] | None = None
+    sensitive: bool | None = None
+    approval: Approval | None = None
+    approver: str | None = None
+    part_of_parent: bool = False
+    """One phase or layer of the tool call above it."""
+
+    goal: ContentRef | None = None
+    answer: ContentRef | None = None
+    input: ContentRef | None = None
+    output: ContentRef | None = None
+
+    failed: bool = False
+    """Differs from `status`: senders mark pauses as errors, and failures as fine."""
+    error: ContentRef | None = None
+    error_type: str | None = None
+    stop: Stop | None = None
+    """How the framework says that the work ended."""
+    outcome: Stop | None = None
+    """How the application says that it ended."""
+    max_turns: int | None = None
+    scores: tuple[Score, ...] = ()
+
+    attributes: dict[str, Any] | None = None
+    """Those that are metadata, under the sender's names."""
+    sources: dict[str, str] | None = None
+    other_attributes: ContentRef | None = None
+    status_message: ContentRef | None = None
+    events: tuple[Event, ...] = ()
+    resource: ContentRef | None = None
+    dropped_attributes: int = 0
+    truncated: bool = False
+    policy: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + self.duration_ns
+
+
+encode_span = msgspec.json.Encoder().encode
+_decode_span = msgspec.json.Decoder(Span).decode
+
+
+def decode_spans(facts: Iterable[bytes]) -> list[Span]:
+    """Read stored facts. Exact repeats, which retries leave, are read once."""
+    return list(map(_decode_span, dict.fromkeys(facts)))

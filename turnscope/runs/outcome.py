@@ -1,0 +1,129 @@
+"""How an agent's work ended: as stated where anyone states it, and otherwise as its shape suggests."""
+
+import re
+
+from msgspec import Struct
+
+from turnscope.config import Settings
+from turnscope.model.run import AgentRun, Outcome, Turn
+from turnscope.model.span import Span
+
+ANSWER_TOOL = re.compile(r"final_(?:answer|result|output|response)(?:_\w+)?|set_model_response|StructuredOutput")
+"""Some frameworks have the model give its answer by calling a tool."""
+
+_TO_A_PERSON = re.compile(
+    r"(?:transfer|hand_?off|hand_?over|escalate)_?to_?(?:human|person|operator|live_?agent)", re.I
+)
+# These frameworks always run the tools of their last turn before a cap stops them, and pause without a mark.
+_PAUSES_SILENTLY = re.compile(
+    r"openai[._-]agents|agent_framework|langchain|langsmith|gcp\.vertex\.agent|agno|^ai$|^gen_ai$"
+)
+
+
+class Ending(Struct):
+    """What is known of the end of an agent run."""
+
+    speakers: list[Span]
+    """The last agent's span and those around it, innermost first."""
+    signals: list[Span]
+    """What its last model call, and the steps since, report."""
+    closed: bool
+
+
+def decide_outcome(run: AgentRun, ending: Ending, settings: Settings) -> None:
+    """Set the run's outcome, cap and error. In a paused run, the calls that have not run become pending."""
+    last = run.turns[-1] if run.turns else None
+    witnesses = ending.speakers + ending.signals
+    own = settings.agents.get(run.agent)
+    run.turn_cap = next((span.max_turns for span in witnesses if span.max_turns), own.max_turns if own else None)
+    if not ending.closed:
+        run.outcome = "running"
+        return
+    if stated := _stated(ending, last):
+        run.outcome = stated
+    elif guessed := last and _inferred(run, last, ending):
+        run.outcome, run.outcome_inferred = guessed, True
+    else:
+        run.outcome = "success"
+
+    if run.outcome == "turn_cap" and run.turn_cap is None:
+        run.turn_cap = run.turn_count or None
+    if run.outcome == "paused" and last:
+        for call in last.tool_calls:
+            if call.status == "unknown" and call.approval != "refused":
+                call.status = "pending"
+    if run.outcome in ("error", "turn_cap", "budget"):
+        failures = [span for span in witnesses if span.failed]
+        run.error = next((span.error for span in failures if span.error), None)
+        run.error_type = next((span.error_type for span in failures if span.error_type), None)
+
+
+def apply_score(run: AgentRun, success: float) -> None:
+    """A failing score keeps the outcome that already tells how the run failed."""
+    if success >= 0.5:
+        run.outcome, run.outcome_inferred = "success", False
+    elif run.outcome not in ("turn_cap", "budget"):
+        run.outcome, run.outcome_inferred = "error", False
+
+
+def _stated(ending: Ending, last: Turn | None) -> Outcome | None:
+    speakers, witnesses = ending.speakers, ending.speakers + ending.signals
+    for span in [*reversed(speakers), *ending.signals]:
+        if span.outcome:
+            return span.outcome
+    for span in witnesses:
+        if span.stop in ("turn_cap", "budget"):
+            return span.stop
+    if any(span.failed for span in speakers):
+        return "error"
+    if any(span.stop == "paused" for span in witnesses):
+        return "paused"
+    if last and (
+        any(call.status == "pending" for call in last.tool_calls)
+        or any(each.outcome == "paused" and not each.outcome_inferred for each in last.sub_agents)
+    ):
+        return "paused"
+    if not speakers and last and last.finish_reason == "error":
+        return "error"
+    return None
+
+
+def _inferred(run: AgentRun, last: Turn, ending: Ending) -> Outcome | None:
+    calls, speakers = last.tool_calls, ending.speakers
+    if any(
+        call.status == "ok" and _TO_A_PERSON.match(call.name) for turn in run.turns[-2:] for call in turn.tool_calls
+    ):
+        return "escalated"
+    if any(span.stop == "success" for span in speakers):
+        return None
+    if last.finish_reason == "error":
+        return None if any(span.answer for span in speakers) else "error"
+    if last.span_id is None or not speakers or _answered_by_tool(last, speakers):
+        return None
+    count = run.turn_count
+    if not calls and last.finish_reason != "tool_call":
+        # Some frameworks meet their cap with one more call, which must answer.
+        return "turn_cap" if run.turn_cap and count == run.turn_cap + 1 else None
+
+    # From here on the model still wanted a tool, and was not called again.
+    if any(call.approval == "refused" for call in calls):
+        return None
+    if run.turn_cap and count >= run.turn_cap:
+        return "turn_cap"
+    all_ran = bool(calls) and all(call.executed for call in calls)
+    if not all_ran and any(_PAUSES_SILENTLY.search(span.scope or "") for span in speakers):
+        return "paused"
+    if run.turn_cap:
+        return None
+    # Without content, tools that ran after the last model call may be the application's own doing.
+    asked = last.finish_reason == "tool_call"
+    return "turn_cap" if asked and (all_ran or count > 1) else None
+
+
+def _answered_by_tool(last: Turn, speakers: list[Span]) -> bool:
+    if any(ANSWER_TOOL.fullmatch(call.name) for call in last.tool_calls):
+        return True
+    if last.tool_calls and any(span.finish_reason == "stop" for span in speakers[:1]):
+        return all(call.executed for call in last.tool_calls)
+    outputs = {ref.digest for span in speakers for ref in (span.output, span.answer) if ref and not ref.empty}
+    return any(call.result and call.result.digest in outputs for call in last.tool_calls)
