@@ -15,13 +15,14 @@ FindingKind = Literal[
     "context_truncated",
     "policy_violation",
 ]
+LoopPattern = Literal["same_call", "cycle", "reworded"]
 
 
 class Finding(Struct, kw_only=True, omit_defaults=True):
     kind: FindingKind
     agent: str
     turns: list[int]
-    """Indexes within the agent run at `path`."""
+    """Indexes within the agent run at `path`. Of very many, the first ones and the last."""
     path: list[tuple[int, int]] = []
     """From the top agent down: a turn's index, and the position among that turn's sub-agents."""
     tools: list[str] = []
@@ -29,3 +30,23 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     wasted_tokens: int | None = None
     wasted_usd: float | None = None
     wasted_ms: float | None = None
+    wasted_share: float | None = None
+    """Of the run's cost, or of its tokens where the waste has no price."""
+    counted_usd: float | None = None
+    """What this adds to the run's total waste. Two findings can blame the same tokens, which count once."""
+    wasted_from: int | None = None
+    """The first of `turns` that was waste, where whole turns were."""
+    pattern: LoopPattern | None = None
+    calls: list[tuple[str, int | None]] = []
+    """A few of the calls concerned: the tool, and the key of its arguments in the run's contents."""
+    count: int = 0
+    """How many times it happened."""
+    observed: float | None = None
+    baseline: float | None = None
+    """What `observed` is set against, in the same unit: a limit, an earlier size, the distinct tokens."""
+    error_type: str | None = None
+    stopped_by: Literal["turn_cap", "budget"] | None = None
+    """What ended the agent while it was still looping."""
+    turn_cap: int | None = None
+    omitted: int = 0
+    """Smaller findings of this kind that the run does not list."""

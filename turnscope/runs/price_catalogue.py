@@ -1,6 +1,6 @@
 """Rates from the data bundled with genai-prices.
 
-Its `calc_price` takes 0.1 ms, too long for every call of every assembly, so rates are looked up once and kept as floats.
+Its `calc_price` takes 0.1 ms, too long for every call of every assembly, so rates are looked up once and kept.
 """
 
 import re

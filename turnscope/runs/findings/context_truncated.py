@@ -1,0 +1,40 @@
+"""The finding `context_truncated`."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from turnscope.model.run import AgentRun, Turn
+from turnscope.runs.findings.evidence import Evidence, about_turns, lost_turn
+
+_SHRUNK_TO = 0.7
+_SMALLEST_HISTORY = 2000
+
+
+def context_truncated(agent: AgentRun) -> Iterator[Evidence]:
+    """A reply hit its length limit, or the history shrank while the agent was in the middle of its work."""
+    if cut := [turn for turn in agent.turns if turn.finish_reason == "length"]:
+        finding = about_turns("context_truncated", cut)
+        finding.cause, finding.observed, finding.wasted_from = "length_limit", cut[0].usage.output, cut[0].index
+        yield Evidence(agent, finding, [lost_turn(turn) for turn in cut])
+    if shrunk := [(before, turn) for before, turn in pairwise(agent.turns) if _shrank(before, turn)]:
+        finding = about_turns("context_truncated", [turn for _, turn in shrunk])
+        finding.cause = "history_shrank"
+        finding.baseline, finding.observed = (turn.usage.input for turn in shrunk[0])
+        yield Evidence(agent, finding)
+
+
+def _shrank(before: Turn, turn: Turn) -> bool:
+    old, new = before.usage.input, turn.usage.input
+    fewer_tokens = bool(old and new and new < old)
+    if not fewer_tokens and (len(turn.prompt) > len(before.prompt) or not turn.prompt):
+        return False
+    same_work = (before.agent, before.model, before.instructions) == (turn.agent, turn.model, turn.instructions)
+    if not same_work or not before.tool_calls or turn.error_type:
+        return False
+    if before.prompt and turn.prompt and not (before.truncated or turn.truncated):
+        if turn.prompt[: len(before.prompt)] == before.prompt:
+            return False
+        # Some senders record only the new messages. Their lists shrink too, but their token counts never do.
+        if len(turn.prompt) <= len(before.prompt) and (fewer_tokens or turn.prompt[0] == before.prompt[0]):
+            return True
+    return bool(old and new and old >= _SMALLEST_HISTORY and new < old * _SHRUNK_TO)

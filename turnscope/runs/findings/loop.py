@@ -1,0 +1,165 @@
+"""The finding `loop`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from turnscope.model.finding import LoopPattern
+from turnscope.model.run import AgentRun
+from turnscope.runs.findings.evidence import Evidence, about_calls
+from turnscope.runs.findings.repeats import EMPTY, FAILED, UNRECORDED, Attempt, Repeats, asked
+from turnscope.runs.findings.tool_roles import role_of
+
+_STEPS = 3
+_EMPTY_SEARCHES = 4
+_MOST_PROGRESS_BETWEEN = 3
+# Different calls often share a short answer, such as {"status": "ok"}. They rarely share a long one.
+_SHORT_RESULT, _LONG_RESULT = 60, 200
+# Look-ups of different ids have arguments of much the same size. Rewordings do not.
+_REWORDING_CHARACTERS = 3
+
+
+def loop(agent: AgentRun, repeats: Repeats) -> Iterator[Evidence]:
+    """The agent kept asking and learnt nothing: one call in three turns, a cycle of calls, or reworded calls.
+
+    A call whose answer goes on to change is polling, and one that follows a new write is a check. Neither is a loop.
+    """
+    taken: set[int] = set()
+    for chains in _interleaved(repeats.chains):
+        if not _is_cycle(chains):
+            chains = [stretch for chain in chains for stretch in _stretches(chain) if _steps(stretch) >= _STEPS]
+            groups = list(_interleaved(chains))
+        else:
+            groups = [chains]
+        for group in groups:
+            attempts = sorted((attempt for chain in group for attempt in chain), key=lambda attempt: attempt.step)
+            taken.update(map(id, attempts))
+            wasted = [attempt for chain in group for attempt in chain[1:]]
+            yield _evidence(agent, "cycle" if len(group) > 1 else "same_call", attempts, wasted)
+    for attempts in _reworded(agent, [attempt for attempt in repeats.attempts if id(attempt) not in taken]):
+        yield _evidence(agent, "reworded", attempts, [each for each in attempts if each.step > attempts[0].step])
+
+
+def _steps(attempts: Sequence[Attempt]) -> int:
+    return len({attempt.step for attempt in attempts})
+
+
+def _stretches(attempts: Sequence[Attempt]) -> Iterator[list[Attempt]]:
+    """Split where the agent got on with other work."""
+    stretch = [attempts[0]]
+    for before, attempt in pairwise(attempts):
+        if attempt.progress - before.progress > _MOST_PROGRESS_BETWEEN:
+            yield stretch
+            stretch = []
+        stretch.append(attempt)
+    yield stretch
+
+
+def _interleaved(chains: Sequence[list[Attempt]]) -> Iterator[list[list[Attempt]]]:
+    """Group the chains that overlap in time."""
+    group: list[list[Attempt]] = []
+    end = 0
+    for chain in sorted(chains, key=lambda chain: chain[0].step):
+        if group and chain[0].step > end:
+            yield group
+            group = []
+        group.append(chain)
+        end = max(end, chain[-1].step)
+    if group:
+        yield group
+
+
+def _is_cycle(chains: Sequence[Sequence[Attempt]]) -> bool:
+    """A, B, A, B: a second lap in the order of the first, with nothing new after the first."""
+    second_lap = [chain[1] for chain in chains]
+    first_lap_end = chains[-1][0]
+    return (
+        _steps(second_lap) > 1
+        and first_lap_end.step < second_lap[0].step
+        and all(before.step <= after.step for before, after in pairwise(second_lap))
+        and max(attempt.progress for attempt in second_lap) == first_lap_end.progress
+    )
+
+
+def _reworded(agent: AgentRun, attempts: Sequence[Attempt]) -> Iterator[list[Attempt]]:
+    same_result: dict[tuple[str, int], list[Attempt]] = defaultdict(list)
+    last_alike: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        name, result = attempt.call.name, attempt.call.result
+        if attempt.answer == UNRECORDED:
+            continue
+        if attempt.answer >= 0 and result and result.size >= _SHORT_RESULT:
+            same_result[name, attempt.answer].append(attempt)
+            last_alike.pop(name, None)
+        elif name in last_alike and last_alike[name][-1].answer == attempt.answer:
+            last_alike[name].append(attempt)
+        else:
+            last_alike[name] = [attempt]
+    for alike in same_result.values():
+        yield from (stretch for stretch in _stretches(alike) if _varies(stretch) and _is_same_passage(stretch))
+    for alike in last_alike.values():
+        *_, stretch = _stretches(alike)
+        if _varies(stretch) and _is_dead_end(agent, stretch):
+            yield stretch
+
+
+def _varies(attempts: Sequence[Attempt]) -> bool:
+    return _steps(attempts) >= _STEPS and len({attempt.key for attempt in attempts}) > 1
+
+
+def _is_same_passage(attempts: Sequence[Attempt]) -> bool:
+    call = attempts[0].call
+    role = role_of(call.name)
+    if role.writes or call.sensitive:
+        return False
+    return role.searches or _sizes_differ(attempts) or bool(call.result and call.result.size >= _LONG_RESULT)
+
+
+def _is_dead_end(agent: AgentRun, attempts: Sequence[Attempt]) -> bool:
+    """A tool's last calls all failed, or all had one short answer. That may also be honest look-ups of many things."""
+    first = attempts[0]
+    role, stopped = role_of(first.call.name), _stopped_in(agent, attempts)
+    if first.answer == FAILED:
+        return stopped or (_sizes_differ(attempts) and len({attempt.call.error for attempt in attempts}) == 1)
+    if role.writes or first.call.sensitive or attempts[-1].progress > first.progress + role.searches:
+        return False
+    if stopped:
+        return role.searches or (first.answer == EMPTY and role.reads)
+    enough = _EMPTY_SEARCHES if first.answer == EMPTY else _STEPS
+    return role.searches and _sizes_differ(attempts) and _steps(attempts) >= enough
+
+
+def _sizes_differ(attempts: Sequence[Attempt]) -> bool:
+    sizes = [attempt.call.arguments.size for attempt in attempts if attempt.call.arguments]
+    return max(sizes) - min(sizes) >= _REWORDING_CHARACTERS
+
+
+def _stopped_in(agent: AgentRun, attempts: Sequence[Attempt]) -> bool:
+    """Some frameworks spend one more turn at the cap, to force an answer."""
+    return agent.outcome in ("turn_cap", "budget") and attempts[-1].turn.index >= agent.turns[-1].index - 1
+
+
+def _evidence(
+    agent: AgentRun, pattern: LoopPattern, attempts: Sequence[Attempt], wasted: Sequence[Attempt]
+) -> Evidence:
+    evidence = about_calls("loop", agent, asked(attempts), asked(wasted))
+    finding = evidence.finding
+    finding.pattern = pattern
+    finding.count = sum(attempt.call.executed for attempt in attempts) or len(attempts)
+    answers = {attempt.answer for attempt in attempts} - {UNRECORDED}
+    if FAILED in answers:
+        finding.cause = "repeated_error"
+        finding.error_type = next(attempt.call.error_type for attempt in attempts if attempt.answer == FAILED)
+    elif EMPTY in answers:
+        finding.cause = "empty_result"
+    elif answers:
+        finding.cause = "unchanged_result"
+    if pattern == "cycle":
+        # The sentence blames the first tool.
+        worst = FAILED if FAILED in answers else EMPTY
+        culprit = next((attempt for attempt in attempts if attempt.answer == worst), attempts[0])
+        finding.tools.sort(key=lambda name: name != culprit.call.name)
+    if _stopped_in(agent, attempts):
+        finding.stopped_by = "budget" if agent.outcome == "budget" else "turn_cap"
+        finding.turn_cap = agent.turn_cap
+    return evidence
