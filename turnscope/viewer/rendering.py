@@ -6,6 +6,7 @@ from fastapi import Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from turnscope.api.access import caller_of
 from turnscope.model import figures
 from turnscope.viewer import markup, wording
 from turnscope.viewer.assets import static_url
@@ -58,9 +59,10 @@ _templates.globals |= {
 
 
 def render(request: Request, template: str, /, status_code: int = 200, **context: object) -> HTMLResponse:
-    """Templates also get `request`, and `here(**changes)` for this page's address with other parameters."""
+    """Templates also get `request`, `caller`, and `here(**changes)` for this page's address with other parameters."""
     page = _templates.get_template(template).render(
         request=request,
+        caller=caller_of(request),
         here=partial(changed_url, request),
         store_is_away=request.app.state.services.writer.store_is_away,
         **context,

@@ -6,15 +6,16 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import Response
 
 from turnscope.api.responses import explain
-from turnscope.viewer import assets
+from turnscope.errors import Unauthenticated
+from turnscope.viewer import assets, sign_in_page
 from turnscope.viewer.rendering import render
 
 _PAGE_ROUTERS: list[APIRouter] = [
     assets.router,
+    sign_in_page.router,
 ]
 _HEADINGS = {
     400: "This address cannot be read",
-    401: "Sign in to go on",
     403: "Your role does not allow this",
     404: "Nothing is here",
     500: "Something went wrong",
@@ -30,6 +31,8 @@ def install(app: FastAPI) -> None:
 
 def error_page(request: Request, error: Exception) -> Response:
     """The answer to any error outside the API."""
+    if isinstance(error, Unauthenticated):
+        return sign_in_page.ask_to_sign_in(request)
     status, message, headers = explain(error)
     heading = _HEADINGS.get(status) or HTTPStatus(status).phrase
     response = render(request, "error.html", status_code=status, status=status, heading=heading, message=message)
