@@ -1,1 +1,1 @@
-"""Value in, redacted value out. Knows nothing of spans or storage."""
+"""Value in, redacted value out. Knows nothing of spans or storage; `redactor.Redactor` is the way in."""

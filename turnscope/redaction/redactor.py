@@ -1,65 +1,163 @@
 """Value in, redacted value out."""
 
 import re
-from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import orjson
 
 from turnscope.config.redaction import RedactionSettings
-from turnscope.redaction.markers import DROPPED, FAILED, keyed_tag
+from turnscope.redaction import tags
+from turnscope.redaction.document import is_json
+from turnscope.redaction.fields import MASKED, PERSONS_NAME, Field
+from turnscope.redaction.finder import Finder
+from turnscope.redaction.markers import DROPPED, FAILED, MARKER, keyed_tag
+from turnscope.redaction.overlaps import splice
+from turnscope.redaction.recurrence import recurring
+from turnscope.redaction.rules import Found
+from turnscope.redaction.tools import SCAN, UNKNOWN_TOOL, Part, Plan, plan_for
+from turnscope.redaction.values import clean_text, serialise
 
-UNKNOWN_TOOL = "\0unknown"
-"""Stands for the tool where data cannot be attributed to one. The strictest rule applies."""
+__all__ = ["UNKNOWN_TOOL", "Redacted", "Redactor"]
 
-_EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
+# Raise this when a built-in rule changes what it masks: it is part of the policy version.
+_RULES_VERSION = 1
+_LONGEST_CACHED = 512
+_KEYS_OF_SHAPES = ("phone", "card", "iban", "ssn", "nir", "address")
 
 
 class Redacted(NamedTuple):
     value: Any
     rules: tuple[str, ...] = ()
+    """One `TYPE/rule` for each masked value."""
     failed: bool = False
+    """An error or a time-out masked the whole value."""
 
 
 class Redactor:
+    """A pure function of value, policy and key. Threads may share one."""
+
     def __init__(self, settings: RedactionSettings, key: bytes) -> None:
         self._key = key
-        self._dropped = [name for name, policy in settings.tools.items() if policy.action == "drop"]
+        self._finder = Finder(settings, key)
+        self._plan = lru_cache(maxsize=1024)(partial(plan_for, settings.tools))
+        self._short_label = lru_cache(maxsize=8192)(self._label)
+        self._masks_any_text = bool(settings.keys) or any(
+            "mask" in (policy.action, *policy.paths.values()) for policy in settings.tools.values()
+        )
         self.has_tool_rules = bool(settings.tools)
-        self.policy_version = keyed_tag(b"", settings.model_dump_json(exclude={"tag_key"}))
+        policy = orjson.dumps(settings.model_dump(exclude={"tag_key"}), option=orjson.OPT_SORT_KEYS)
+        self.policy_version = keyed_tag(b"policy %d" % _RULES_VERSION, policy.decode())
 
     def redact(
-        self,
-        value: Any,
-        *,
-        key: str | None = None,
-        tool: str | None = None,
-        part: Literal["arguments", "result"] | None = None,
+        self, value: Any, *, key: str | None = None, tool: str | None = None, part: Part | None = None
     ) -> Redacted:
-        if tool and any(tool == UNKNOWN_TOOL or fnmatchcase(tool, name) for name in self._dropped):
-            return Redacted(DROPPED, ("DROPPED/tool",))
-        rules: list[str] = []
+        """Never raises. `key` is the key that the value sits under; `tool` and `part` say whose data it is."""
         try:
-            return Redacted(self._walk(value, rules), tuple(rules))
-        except RecursionError:
-            return Redacted(FAILED, ("REDACTION_FAILED/error",), True)
+            plan = self._plan(tool, part) if tool is not None and self.has_tool_rules else SCAN
+            if plan == SCAN:
+                return self._scan(value, key or "", self._finder.fields.of(key) if key else None)
+            rules: list[str] = []
+            return Redacted(self._follow(plan, serialise(value)[0], key or "", None, rules), tuple(rules))
+        except Exception as error:
+            return Redacted(FAILED, (f"REDACTION_FAILED/{_cause(error)}",), failed=True)
+
+    def find(self, text: str) -> Sequence[Found]:
+        """What `redact` replaces in a text, with offsets into it. Never raises."""
+        try:
+            return self._find(clean_text(text), "", None, is_serialised=False)[0]
+        except Exception as error:
+            return [Found(0, len(text), "REDACTION_FAILED", _cause(error), FAILED)]
 
     def redact_name(self, text: str) -> str:
-        return str(self.redact(text).value)
+        """For the name of a span, an agent, a tool or a model, which is never taken for a person's."""
+        return (self._short_label if len(text) <= _LONGEST_CACHED else self._label)(text, False)
 
     def redact_id(self, text: str) -> str:
-        return self.redact_name(text)
+        """A user or conversation id stays, unless it is itself personal."""
+        return (self._short_label if len(text) <= _LONGEST_CACHED else self._label)(text, True)
 
     def search_forms(self, text: str) -> list[str]:
-        return [self._marker(match) for match in _EMAIL.finditer(text)]
+        """The markers that a typed value may be stored as. A key or a cue may have given away what its shape does not."""
+        text = clean_text(text).strip()
+        forms = [item.marker.strip('"') for item in self.find(text)]
+        fields = [PERSONS_NAME, *map(self._finder.fields.of, _KEYS_OF_SHAPES), MASKED if self._masks_any_text else None]
+        if text and not MARKER.search(text):
+            forms += [tags.marker(self._key, field.type, text) for field in fields if field and field.accepts(text)]
+        return [form for form in dict.fromkeys(forms) if (match := MARKER.fullmatch(form)) and match["tag"]]
 
-    def _marker(self, match: re.Match[str]) -> str:
-        return f"<EMAIL_ADDRESS:{keyed_tag(self._key, match[0].lower())}>"
+    def _label(self, text: str, is_id: bool) -> str:
+        text = clean_text(text)
+        try:
+            found = list(self._finder.in_string(text, "id" if is_id and text.isalnum() else "", None))
+        except Exception:
+            return FAILED
+        if not is_id:
+            return splice(text, (item for item in found if item.type != "PERSON"))
+        if not found and re.search(r"\w \w", text) and PERSONS_NAME.accepts(text) and self._finder.fields.of("name"):
+            return tags.marker(self._key, "PERSON", text)
+        # As `<SECRET>`, all ids that are tokens would be one user.
+        if any(item.type in ("SECRET", "BLOB") for item in found):
+            return f"<MASKED:{keyed_tag(self._key, text)}>"
+        return splice(text, found)
 
-    def _walk(self, value: Any, rules: list[str]) -> Any:
-        if isinstance(value, str):
-            value, count = _EMAIL.subn(self._marker, value)
-            rules += ["EMAIL_ADDRESS/pattern"] * count
-        elif isinstance(value, dict):
-            return {name: self._walk(item, rules) for name, item in value.items()}
-        elif isinstance(value, list):
-            return [self._walk(item, rules) for item in value]
-        return value
+    def _scan(self, value: Any, key: str, field: Field | None) -> Redacted:
+        if is_text := isinstance(value, str):
+            value = source = clean_text(value)
+        elif value is None or isinstance(value, bool):
+            return Redacted(value)
+        else:
+            value, source = serialise(value)
+            if not isinstance(value, dict | list | tuple):
+                scalar = self._scan(str(value), key, field)
+                return scalar if scalar.rules else Redacted(value)
+        found, redacted = self._find(source, key, field, is_serialised=not is_text)
+        if not found:
+            return Redacted(value)
+        rules = tuple([f"{item.type}/{item.rule}" for item in found])
+        return Redacted(redacted if is_text else orjson.loads(redacted), rules)
+
+    def _find(self, source: str, key: str, field: Field | None, *, is_serialised: bool) -> tuple[Sequence[Found], str]:
+        find = self._finder.in_json if is_serialised else self._finder.in_string
+        found = find(source, key, field)
+        if not found:
+            return found, source
+        redacted = splice(source, found)
+        if known := recurring(source, found, redacted):
+            found = find(source, key, field, known)
+            redacted = splice(source, found)
+        return found, redacted
+
+    def _follow(self, plan: Plan, value: Any, key: str, field: Field | None, rules: list[str]) -> Any:
+        """Walks only as deep as the plan has paths. A list is transparent: a path names keys alone."""
+        field = (self._finder.fields.of(key) if key else None) or field
+        if plan.paths:
+            if isinstance(value, dict):
+                inherited = field if field and field.covers_objects else None
+                return {
+                    self._key_of(name, plan, index): self._follow(plan.below(name), item, name, inherited, rules)
+                    for index, (name, item) in enumerate(value.items())
+                }
+            if isinstance(value, list | tuple):
+                return [self._follow(plan, item, key, field, rules) for item in value]
+            if isinstance(value, str) and is_json(value):
+                return orjson.dumps(self._follow(plan, orjson.loads(value), key, field, rules)).decode()
+        # A repr or a cut text may hold the keys that the paths name, and cannot be taken apart.
+        action = plan.strictest if isinstance(value, str) else plan.action
+        if action == "keep" or value is None:
+            return value
+        if action == "drop":
+            rules.append("DROPPED/tool")
+            return DROPPED
+        redacted = self._scan(value, key, MASKED if action == "mask" else field)
+        rules += (rule.replace("MASKED/key", "MASKED/tool") if action == "mask" else rule for rule in redacted.rules)
+        return redacted.value
+
+    def _key_of(self, name: str, plan: Plan, index: int) -> str:
+        redacted = name if plan.action == "keep" else str(self._scan(name, "", None).value)
+        return name if redacted == name else f"{redacted}#{index + 1}"
+
+
+def _cause(error: Exception) -> str:
+    return "timeout" if isinstance(error, TimeoutError) else "nesting" if isinstance(error, RecursionError) else "error"

@@ -1,0 +1,135 @@
+"""Finds the strings and numbers of a JSON text that need a closer look, without visiting the others."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import orjson
+
+from turnscope.redaction.fields import NAME, PERSONS_NAME, Field, Fields, in_its_object
+
+_SCALAR = re.compile(r'"[^"]*+"|-?\d[\d.eE+-]*+')
+_TOKEN = re.compile(r'("[^"]*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[\[\]{}]')
+_SPACE = re.compile(r"\s*+")
+_SCHEMA = re.compile(
+    r'\{\s*+(?:"(?:title|description|default|format)"\s*+:\s*+(?:"[^"]*+"|null)\s*+,\s*+){0,4}'
+    r'(?:"type"\s*+:\s*+\[?\s*+"(?:string|integer|number|boolean|object|array)"|"(?:anyOf|oneOf|\$ref)"\s*+:)'
+)
+# In a sensitive object these say what kind of thing it is.
+_DESCRIPTIVE_KEYS = frozenset(("type", "kind", "scheme", "provider", "id", "country", "created", "updated"))
+
+
+class Leaf(NamedTuple):
+    start: int
+    end: int
+    """With the quotes, for a string."""
+    key: str
+    field: Field | None
+
+
+def is_json(text: str) -> bool:
+    """An object, an array or a string that is itself encoded."""
+    if text[:64].lstrip()[:1] not in ("{", "[", '"'):
+        return False
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
+
+
+def outline(shadow: str) -> str:
+    """With the same offsets, and no quotes but those that open and close strings."""
+    return shadow.replace("\\\\", "\\_").replace('\\"', "\\'") if "\\" in shadow else shadow
+
+
+def decode(literal: str) -> str:
+    return orjson.loads(literal) if "\\" in literal else literal[1:-1]
+
+
+def suspect_leaves(
+    source: str, outline: str, hits: list[tuple[int, int]], key_trigger: int, fields: Fields
+) -> Iterator[Leaf]:
+    """In order, each leaf that holds a hit or lies under a sensitive key."""
+    done = 0  # Always outside a string, so the count of quotes from here tells inside from outside.
+    for at, trigger in hits:
+        place = at - 1 if trigger == key_trigger else at - 2
+        if place < done:
+            continue
+        if outline.count('"', done, place) % 2:
+            start = outline.rfind('"', done, place)
+            done = outline.index('"', place) + 1
+            yield _leaf(source, outline, start, done, fields)
+        elif outline[place] == ":":
+            key = _key_before(source, outline, place + 1)
+            done = start = _SPACE.match(outline, place + 1).end()  # type: ignore[union-attr]
+            field = in_its_object(fields.of(key), outline, place)
+            if field and (scalar := _SCALAR.match(outline, start)):
+                done = scalar.end()
+                yield Leaf(start, done, key, field)
+            elif field and _is_covered(field, outline, start):
+                for leaf in all_leaves(source, outline, fields, start, key, field):
+                    done = leaf.end
+                    yield leaf
+        elif outline[place] in '"0123456789':
+            start = place
+            while start > done and outline[start] != '"' and outline[start - 1] in "0123456789.eE+-":
+                start -= 1
+            if scalar := _SCALAR.match(outline, start):
+                done = scalar.end()
+                yield _leaf(source, outline, start, done, fields)
+        else:
+            done = place
+
+
+def all_leaves(
+    source: str, outline: str, fields: Fields, start: int = 0, key: str = "", field: Field | None = None
+) -> Iterator[Leaf]:
+    """The keys and values of the container at `start`. Its field holds for those that have none of their own."""
+    outer: list[tuple[str, Field | None, Field | None]] = []
+    inherited = None
+    for token in _TOKEN.finditer(outline, start):
+        if token[2]:
+            yield Leaf(*token.span(1), "", None)
+            key = decode(source[token.start() : token.end(1)])
+            field = _member_field(key, in_its_object(fields.of(key), outline, token.start()), inherited)
+        elif token.lastindex:
+            yield Leaf(*token.span(), key, field)
+        elif token[0] in "[{":
+            outer.append((key, field, inherited))
+            if token[0] == "{":
+                is_covered = field and _is_covered(field, outline, token.start())
+                inherited = (PERSONS_NAME if field is NAME else field) if is_covered else None
+        else:
+            key, field, inherited = outer.pop()
+            if not outer:
+                return
+
+
+def _member_field(key: str, own: Field | None, inherited: Field | None) -> Field | None:
+    if inherited is None:
+        return own
+    if inherited.type == "MASKED":
+        return inherited
+    if key in _DESCRIPTIVE_KEYS:
+        return own
+    return inherited if inherited.type == "SECRET" else own or inherited
+
+
+def _is_covered(field: Field, outline: str, start: int) -> bool:
+    if outline[start] == "{":
+        # A tool's schema describes a `password` and holds none.
+        return (field.covers_objects or field is NAME) and not _SCHEMA.match(outline, start)
+    return outline[start] == "["
+
+
+def _leaf(source: str, outline: str, start: int, end: int, fields: Fields) -> Leaf:
+    key = _key_before(source, outline, start)
+    return Leaf(start, end, key, in_its_object(fields.of(key), outline, start) if key else None)
+
+
+def _key_before(source: str, outline: str, place: int) -> str:
+    closing = outline.rfind('"', max(0, place - 200), place)
+    if closing < 0 or outline[closing + 1 : place].strip() != ":":
+        return ""
+    return decode(source[outline.rfind('"', 0, closing) : closing + 1])

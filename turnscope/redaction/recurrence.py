@@ -1,0 +1,87 @@
+"""A name or a secret that one place gives away is masked wherever else the same value holds it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from turnscope.redaction.lexicon import look_up
+from turnscope.redaction.rules import Found
+from turnscope.redaction.rules.names import PARTICLES
+from turnscope.redaction.text import Text, shadow, unescape
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_FEW = 16
+_MOST_LITERALS = 64
+
+
+class Known:
+    def __init__(self, words: set[str], pairs: set[tuple[str, str]], literals: dict[str, str]) -> None:
+        self._words = words
+        self._pairs = pairs
+        self._literals = literals
+
+    def find(self, text: Text) -> Iterator[Found]:
+        for literal, entity_type in self._literals.items():
+            for match in re.finditer(rf"(?<![^\W_]){re.escape(literal)}(?![^\W_])", text.plain):
+                yield Found(*match.span(), entity_type, "recurrence")
+        if self._words or self._pairs:
+            yield from self._names(text.plain)
+
+    def _names(self, plain: str) -> Iterator[Found]:
+        """Each word is found with its neighbour, so that a whole name merges into one marker."""
+        previous, previous_start, previous_end, previous_is_name = "", 0, -9, False
+        for match in _WORD.finditer(plain):
+            word, (start, end) = _spelling(match[0]), match.span()
+            is_name = word in self._words and (not match[0].islower() or not _is_also_a_word(match[0]))
+            is_next = start - previous_end == 1 and plain[previous_end] in " -_.+"
+            if is_next and ((previous, word) in self._pairs or (previous_is_name and is_name)):
+                yield Found(previous_start, end, "PERSON", "recurrence")
+            elif is_name:
+                yield Found(start, end, "PERSON", "recurrence")
+            previous, previous_start, previous_end, previous_is_name = word, start, end, is_name
+
+
+def recurring(source: str, found: Iterable[Found], redacted: str) -> Known | None:
+    """What was found, if some of it may still stand in the redacted text."""
+    names: list[str] = []
+    literals: dict[str, str] = {}
+    for start, end, entity_type, rule, _ in found:
+        if entity_type == "PERSON":
+            names.append(source[start:end])
+        elif entity_type in ("SECRET", "MASKED") and 6 <= end - start <= 200 and len(literals) < _MOST_LITERALS:
+            value = unescape(source[start:end])[0]
+            if rule != "vendor-key" and not (value.isalpha() and look_up(value).ordinary):
+                literals[value] = entity_type
+    if not names and not literals:
+        return None
+    rest = unescape(redacted)[0] if "\\" in redacted or "%" in redacted else redacted
+    literals = {value: entity_type for value, entity_type in literals.items() if value in rest}
+    parts = [_parts(name) for name in set(names)]
+    clues = {clue for _, _, clues in parts for clue in clues}
+    rest = shadow(rest).lower()
+    stands = any(clue in rest for clue in clues) if len(clues) <= _FEW else True
+    if not stands:
+        return Known(set(), set(), literals) if literals else None
+    return Known({w for words, _, _ in parts for w in words}, {p for _, pairs, _ in parts for p in pairs}, literals)
+
+
+@lru_cache(maxsize=4096)
+def _parts(name: str) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+    """The words that are a name by themselves, those that are one as a pair, and what to search for to rule both out."""
+    written = _WORD.findall(unescape(name)[0])
+    alone = [w for w in written if len(w) > 2 and w.lower() not in PARTICLES and not look_up(w).everyday]
+    pairs = list(zip(written, written[1:], strict=False))
+    clues = alone + [f"{first} {second}" for first, second in pairs if first not in alone and second not in alone]
+    return (
+        [_spelling(word) for word in alone],
+        [(_spelling(first), _spelling(second)) for first, second in pairs],
+        [shadow(clue).lower() for clue in clues],
+    )
+
+
+def _spelling(word: str) -> str:
+    return (shadow(word) if word[0] < "\u0370" else word).lower()
+
+
+def _is_also_a_word(word: str) -> bool:
+    return look_up(word).ordinary

@@ -1,0 +1,122 @@
+"""Keys and values in text that is not valid JSON: reprs, cut JSON, query strings, headers, YAML, XML, shell."""
+
+import re
+from collections.abc import Iterator
+
+import regex
+
+from turnscope.redaction.fields import Field, Fields, in_its_object
+from turnscope.redaction.lexicon import look_up
+from turnscope.redaction.rules import Found
+from turnscope.redaction.rules.secrets import looks_random
+from turnscope.redaction.text import Text
+
+_KEY = regex.compile(r"(?r)(?P<earlier>(?:[A-Za-z]{1,20} ){0,2})(?P<key>[\w.-]{1,80})(?P<quote>[\"'\]*]{0,2})\s{0,8}")
+_OPENING = re.compile(r"(?:(?<==)>|\*\*)?[ \t]{0,8}(?:\w{0,20}Str\(|[bru](?=[\"']))?")
+# A closing quote is one that punctuation follows, as quotes inside lost their backslashes. A cut value has none.
+_QUOTED = re.compile(r"""(["'`])((?:(?!\1(?![^\s,;:.)\]}>&/"']))[^\n]){0,4096}+)""")
+_MEMBER = re.compile(r"""[\[{(]|[\]})]|"([^"\n]{0,4096}+)"?(\s{0,4}:)?|'([^'\n]{0,4096}+)'?(\s{0,4}:)?|(\d{3,}+)""")
+_BARE = re.compile(r"[^\s\"'`<]{1,4096}+")
+_REST_OF_LINE = re.compile(r"[^\n\r\"`<|;&]{1,200}")
+_WHOLE_LINE = re.compile(r"[^\n\r\"'`]{1,4096}")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|digest|apikey) ")
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[A-Za-z_]*(?i:password|passwd|token|secret|key|pwd)[a-z_]*"
+    r"|int|bool|bytes|any|Any|String|SecretStr|await|new|[=(\[{|>/].*"
+)
+_SCHEMA = re.compile(r"""\{\s*["'](?:type|title|description|anyOf|\$ref)["']\s*:""")
+
+
+def find(fields: Fields, text: Text, at: int) -> Iterator[Found]:
+    shadow, sign = text.shadow, at - 1
+    key = _KEY.match(shadow, max(0, sign - 140), sign)
+    if not key:
+        return
+    is_tag = shadow[sign] == ">"
+    if is_tag and shadow[key.start("key") - 1] not in "<:":
+        return
+    field = fields.of(text.plain[key.start() : key.end("key")]) or fields.of(key["key"])
+    field = in_its_object(field, shadow, key.start("key"))
+    opening = _OPENING.match(shadow, at)
+    if not field or not opening:
+        return
+    start = opening.end()
+    if quoted := _QUOTED.match(shadow, start):
+        spans = [quoted.span(2)]
+    elif shadow.startswith(("[", "{"), start):
+        spans = list(_members(field, shadow, start))
+    elif field.type in ("SECRET", "MASKED"):
+        spans = list(_bare_secret(field, shadow, start, key))
+    else:
+        spans = _bare_value(field, text, start)
+    for start, end in spans:
+        if start < end and field.accepts(text.plain[start:end]):
+            yield Found(start, end, field.type, "key")
+
+
+def option(fields: Fields, text: Text, at: int) -> Iterator[Found]:
+    """`--password hunter2`."""
+    value = _QUOTED.match(text.shadow, at) or _BARE.match(text.shadow, at)
+    if value and value[0][0] != "-" and not (value[0].isalpha() and (value[0].isupper() or look_up(value[0]).everyday)):
+        start, end = value.span(2 if value.re is _QUOTED else 0)
+        field = fields.of("password")
+        if field and field.accepts(text.plain[start:end]):
+            yield Found(start, end, "SECRET", "key")
+
+
+def _members(field: Field, shadow: str, start: int) -> Iterator[tuple[int, int]]:
+    if (shadow[start] == "{" and not field.covers_objects) or _SCHEMA.match(shadow, start):
+        return
+    depth = 0
+    for member in _MEMBER.finditer(shadow, start, start + 16384):
+        if member.lastindex is None:
+            depth += 1 if member[0] in "[{(" else -1
+            if depth == 0 or (member[0] == "{" and not field.covers_objects):
+                return
+        elif member.lastindex in (1, 3, 5):
+            yield member.span(member.lastindex)
+
+
+def _bare_secret(field: Field, shadow: str, start: int, key: regex.Match[str]) -> Iterator[tuple[int, int]]:
+    if scheme := _SCHEME.match(shadow, start):
+        start = scheme.end()
+    match = (_WHOLE_LINE if "cookie" in key["key"].lower() else _BARE).match(shadow, start)
+    if not match:
+        return
+    value = match[0]
+    if shadow[key.start("key") - 1 : key.start("key")] in ("?", "&", ";") or re.search(r"[&;][\w ]+=", value):
+        value = value if match.re is _WHOLE_LINE else re.split("[&;]", value)[0]
+    value = value.rstrip(".,;)}]")
+    end = start + len(value)
+    if field.type == "SECRET" and not (looks_random(value) and not re.search(r"[(\[]", value)):
+        is_spaced_assignment = shadow[key.end() - 1 : key.end() + 1] == " =" and value.isidentifier()
+        is_sentence = (
+            value.isalpha() and re.match(r" [A-Za-z]+\b(?!=)", shadow[end : end + 24]) and look_up(value).ordinary
+        )
+        if _CODE.fullmatch(value[:200]) or is_spaced_assignment or is_sentence:
+            return
+    yield start, end
+
+
+def _bare_value(field: Field, text: Text, start: int) -> list[tuple[int, int]]:
+    """An unquoted value has no marked end: take the line, or its first clause, if that has the field's shape."""
+    line = _REST_OF_LINE.match(text.shadow, start)
+    if not line:
+        return []
+    clause = re.split(r",? \w+ ?[=:]|[(){}\[\]]" if field.type == "PERSON" else r",? \w+ ?[=:]|[{}\[\]]", line[0])[0]
+    if field.type != "STREET_ADDRESS":
+        clause = clause.partition(",")[0]
+    clause = re.split(r"(?<=\w{3})(?<!Apt)\.(?: |$)", clause)[0].rstrip()
+    if field.type == "PERSON":
+        words = re.split("[ +]", text.plain[start : start + len(clause)])
+        is_code = re.search(r"\w\.\w", clause) or text.shadow.startswith(("(", "["), start + len(clause))
+        if is_code or any(word.islower() and len(word) > 3 and look_up(word).ordinary for word in words):
+            return []
+        if len(words) == 1 and not look_up(words[0]).listed and (clause.islower() or look_up(clause).ordinary):
+            return []
+    elif field.type == "STREET_ADDRESS" and not re.match(r"\d+\w?,? [A-Za-z]|[A-Z][\w .'-]+ \d", clause):
+        return []
+    return [(start, start + len(clause))]
+
+
+OPTION_TRIGGER = r"--(?:password|passwd|token|api-key|secret|client-secret) "

@@ -1,0 +1,94 @@
+"""Emails, IP addresses and IBANs: Presidio's recognizers, each on a window that holds one candidate."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import regex
+
+from turnscope.redaction import presidio
+from turnscope.redaction.rules import Found, Rule
+from turnscope.redaction.text import Text
+
+# Narrower than the RFC, so that `users/bob@` and `to=bob@` keep their first part.
+_LOCAL_PART = regex.compile(r"(?r)\w(?:[\w.+%-]|(?<=\b[A-Za-z]|\.[A-Za-z])'(?=\w\w)){0,127}")
+_DOMAIN = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9-]{0,62}\.){1,8}(?:xn--[a-z0-9-]{1,59}|[A-Za-z]{2,24})")
+_URL_LOGIN = regex.compile(r"(?r)://[^\s/@:]{0,64}:[^\s/]{0,128}")
+_SPELT_OUT = re.compile(
+    r"\b[\w.+-]{1,64} ?[\[(]at[\])] ?[\w-]{1,63}(?:(?:\.| ?[\[(]dot[\])] ?)[\w-]{1,63}){1,5}", re.IGNORECASE
+)
+_ADDRESS_CHARACTERS = r"[0-9A-Fa-f:.]{0,46}"
+_IP_BEFORE, _IP_AFTER = regex.compile(f"(?r){_ADDRESS_CHARACTERS}"), re.compile(_ADDRESS_CHARACTERS)
+_IPV4 = re.compile(r"(?<![0-9A-Za-z])(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?![0-9A-Za-z]|\.\d)")
+_IPV6 = re.compile(r"(?<![0-9A-Za-z])(?:[0-9A-Fa-f]{1,4}::?){1,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
+_VERSION_CUE = regex.compile(
+    r"(?r)(?:\b(?:version|ver|v|release|build|firmware|section|chapter|oid)\W{0,4}|[=~]=|[a-z]{3}(?<!http|ip|host)/)"
+)
+_IBAN = re.compile(r"[A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}", re.IGNORECASE)
+_IBAN_START = re.compile(r"(?<![A-Z0-9])[A-Z]{2}\d\d", re.IGNORECASE)
+
+
+def _email(text: Text, at: int) -> Iterator[Found]:
+    sign, shadow = at - 2, text.shadow
+    local, domain = _LOCAL_PART.match(shadow, max(0, sign - 130), sign), _DOMAIN.match(shadow, sign + 1)
+    if not local or not domain:
+        return
+    start, end = local.start(), domain.end()
+    is_login = shadow[start - 1 : start] == ":" and _URL_LOGIN.match(shadow, max(0, sign - 200), sign)
+    if not is_login and local[0] != "git" and _is_email(shadow[start:end]):
+        yield Found(start, end, "EMAIL_ADDRESS", "pattern")
+
+
+@lru_cache(maxsize=4096)
+def _is_email(candidate: str) -> bool:
+    return bool(presidio.EMAIL.analyze(candidate, []))
+
+
+def _spelt_out_email(text: Text, at: int) -> Iterator[Found]:
+    for match in _SPELT_OUT.finditer(text.shadow, max(0, at - 70), at + 120):
+        yield Found(*match.span(), "EMAIL_ADDRESS", "spelt-out")
+
+
+def _ip(text: Text, at: int) -> Iterator[Found]:
+    shadow = text.shadow
+    before, after = _IP_BEFORE.match(shadow, 0, at - 1), _IP_AFTER.match(shadow, at - 1)
+    assert before and after
+    for pattern in (_IPV4, _IPV6):
+        for match in pattern.finditer(shadow, before.start(), after.end() + 2):
+            # `a[10::2]` and `Face::add` are valid IPv6 addresses too.
+            if pattern is _IPV6 and not re.search(r"(?<![^:])(?=[a-fA-F]*\d)\w{4}:", match[0]):
+                continue
+            if not _VERSION_CUE.match(text.before(match.start(), 16)) and _is_ip(match[0]):
+                yield Found(*match.span(), "IP_ADDRESS", "pattern")
+
+
+@lru_cache(maxsize=4096)
+def _is_ip(candidate: str) -> bool:
+    return any(result.end - result.start == len(candidate) for result in presidio.IP.analyze(candidate, []))
+
+
+def _iban(text: Text, at: int) -> Iterator[Found]:
+    for start in _IBAN_START.finditer(text.shadow, max(0, at - 28), at):
+        match = _IBAN.match(text.shadow, start.start())
+        if match and (length := _iban_length(match[0].upper())):
+            yield Found(match.start(), match.start() + length, "IBAN_CODE", "checksum")
+        elif match and "iban" in text.before(match.start(), 24):
+            mistyped = re.match(r"....(?:[ -]?[A-Z0-9]{4}){2,7}(?:[ -]?[A-Z0-9]{1,3}\b)?", match[0])
+            if mistyped:
+                yield Found(match.start(), match.start() + mistyped.end(), "IBAN_CODE", "cue")
+
+
+@lru_cache(maxsize=4096)
+def _iban_length(candidate: str) -> int:
+    """Words may follow, and groups need not be of four, so try each end of a group."""
+    ends = [group.end() for group in re.finditer(r"\w+", candidate) if group.end() >= 15]
+    return next((end for end in reversed(ends) if presidio.IBAN.validate_result(candidate[:end])), 0)
+
+
+RULES = (
+    Rule(r"[\w.+-]@[A-Za-z0-9]", _email),
+    Rule(r"(?i)[\[(]at[\])]", _spelt_out_email),
+    Rule(r"\d\.\d{1,3}\.\d{1,3}\.\d|[0-9A-Fa-f]::[0-9A-Fa-f]|:[0-9A-Fa-f]+:[0-9A-Fa-f]+:[0-9A-Fa-f]+:[0-9A-Fa-f]", _ip),
+    Rule(r"(?i)(?:^|[^a-z0-9])[a-z]{2}\d\d[ -]?[a-z0-9]{4}(?:[ -]?[a-z0-9]){2}(?:[ -]?\d){2}", _iban),
+    Rule(r"(?:^|[^A-Za-z0-9])[A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11}", _iban),
+)

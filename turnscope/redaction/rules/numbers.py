@@ -1,0 +1,199 @@
+"""Cards, phones and national numbers. All are runs of digits, and most runs of digits are none of them."""
+
+import re
+from collections.abc import Iterator
+
+import regex
+from stdnum.fr import nir
+
+from turnscope.redaction import presidio
+from turnscope.redaction.rules import Found, Rule
+from turnscope.redaction.text import Text
+
+_GOES_ON = re.compile(r"[ .()-]{0,2}\d")
+_RUN = regex.compile(r"(?r)\(?\+?\(?(?:\d[ .()-]{0,2})*+\d")
+_GROUP = re.compile(r"\d+")
+_IN_IDENTIFIER = regex.compile(r"(?r)[A-Za-z_]|\w[-.]|\d[,:]")
+_GLUED_AFTER = re.compile(r"(?!x\d)[A-Za-z]|-[0-9a-f]*[a-f][0-9a-f]*\b")
+_ID_CUE = regex.compile(
+    r"(?r)(?:\b|_)(?:u?ids?|order|commande|invoice|facture|tracking|suivi|sku|ean|gtin|upc|isbn|imei|serial|siret|siren"
+    r"|ticket|batch|lot|trace|seed|timestamp|ts|time|date|ns|nanos?|size|bytes|amount|total|count|version|part|po)"
+    r"(?:[ _]?(?:number|no|num|n\*|code|is))?[\W_]{0,6}"
+)
+
+_BRAND = re.compile(
+    r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[3-6]|22[2-9]|27[0-2])\d{13,14}(?<=\d{16})|3[47]\d{13}|3[0689]\d{12}"
+    r"|35\d{14}|6\d{15}(?:\d{3})?|(?:50(?:18|20|38)|5893|6304|67(?:59|6[1-3]))\d{8,15}"
+)
+_CARD_CUE = re.compile(r"(?<![a-z])(?:cards?|cartes?|cc|cb|pan|visa|mastercard|amex|maestro|credit|debit)(?![a-z])")
+_CARD_LABEL = regex.compile(
+    r"(?r)(?<![a-z])(?:card|carte(?: bancaire| bleue)?)[ _]?(?:number|no|n\*)?(?: is| est)?\W{0,5}"
+)
+
+_NIR = re.compile(r"(?<!\w)[1-478](?:[ .-]?\d\d){2}[ .-]?(?:\d\d|2[ABab])(?:[ .-]?\d{3}){2}(?:[ ./-]{0,3}\d\d)?(?!\d)")
+_NIR_CUE = re.compile(r"\b(?:nir|insee|secu|securite sociale|ss|carte vitale)\b\D*$")
+_SSN = re.compile(r"(?<![\d-])\d{3}([ .-]?)\d\d\1\d{4}(?!-?\d)")
+_SSN_CUE = re.compile(r"(?:\bssn|social security|\bss ?#|\bitin|taxpayer)\D*$")
+
+_EXTENSION = re.compile(r" ?(?:x|ext\.? ?)\d{1,6}\b")
+_PHONE = re.compile(
+    r"(?<![\d+])(?:"
+    r"(?P<french>(?:\(?(?:\+|00)33\)?[ .-]?(?:\(0\) ?|0)?|0)[1-9](?:[ .-]\d\d){4})"
+    r"|(?P<american>(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}(?P<gap>[.-])\d{3}(?P=gap))\d{4})"
+    r"|(?P<international>\(?\+\(?[1-9](?:[ .()-]{0,2}\d){7,14})"
+    r")(?!\d)"
+)
+_NATIONAL = re.compile(
+    r"0[67]\d{8}|0[1-9]\d{0,3}(?:[ -]\d{2,8}){1,4}|00[1-9]\d{0,2}(?:[ .-]\d{1,8}){2,5}"
+    r"|\(\d{2,5}\)[ -]?\d{2,5}(?:[ -]?\d{2,4}){1,2}|[2-9]\d\d [2-9]\d\d \d{4}"
+)
+_NOT_A_PHONE = re.compile(
+    r"(?:19|20)\d\d([.-])\d\d?\1\d\d?\b.*|\d\d?([ .-])\d\d?\2(?:19|20)\d\d\b.*|\+?\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}"
+    r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|1[5-9]\d{11}|\+?\d{1,3}(?: 000)+"
+)
+_PHONE_CUE = regex.compile(
+    r"(?r)(?:(?<![a-z])(?:(?:tele|cell)?phones?|tel|mobile|cell|fax|portable|fixe|whatsapp|sms|landline|desk|hotline"
+    r"|joignable|joindre|dial|(?:my|mon|her|his) num(?:ber|ero))(?![a-z])"
+    r"|\b(?:call\w*|ring|reach\w*|text\w*|messag\w+|answer\w*|contact\w*|r?appel\w*|preven\w+)\b[^\d\n.]{0,24}"
+    r"\b(?:at|on|to|au|me|us|moi))[^\d.,;]{0,20}\.?\s?"
+)
+_PHONE_LABEL = re.compile(r"[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone|bureau|portable)\b(?! ?\w)", re.I)
+_UNIT = re.compile(r" ?(?:ms|ns|bytes|tokens|rows|times|users|euros?|eur|usd|%)\b", re.IGNORECASE)
+
+
+def _numbers(text: Text, at: int) -> Iterator[Found]:
+    shadow = text.shadow
+    if _GOES_ON.match(shadow, at - 1):
+        return
+    run = _RUN.match(shadow, 0, at - 1)
+    assert run
+    start, end = run.span()
+    if shadow[start] == "(" and ")" not in run[0]:
+        start += 1
+    taken = set[int]()
+    for kind in (_nirs, _cards, _ssns, _phones):
+        for found in kind(text, start, end):
+            if taken.isdisjoint(places := range(found.start, found.end)):
+                taken.update(places)
+                yield found
+
+
+def _stands_alone(shadow: str, start: int, end: int) -> bool:
+    """Not a piece of a UUID, a hash, a decimal fraction or `ORD-123`."""
+    before = _IN_IDENTIFIER.match(shadow, max(0, start - 2), start)
+    is_list = before and before[0][-1] == "," and end - start >= 10
+    return (not before or bool(is_list)) and not _GLUED_AFTER.match(shadow, end, end + 16)
+
+
+def _is_business_id(text: Text, start: int) -> bool:
+    return bool(_ID_CUE.match(text.before(start, 28)))
+
+
+def _cards(text: Text, start: int, end: int) -> Iterator[Found]:
+    groups = list(_GROUP.finditer(text.shadow, start, end))
+    for index, first in enumerate(groups):
+        if len(first[0]) < 4:
+            continue
+        digits, candidates = "", []
+        for group in groups[index : index + 5]:
+            digits += group[0]
+            if 12 <= len(digits) <= 19:
+                candidates.append((digits, group.end()))
+            if len(group[0]) < 3:
+                break
+        for digits, stop in reversed(candidates):
+            if rule := _card_rule(text, digits, first.start(), stop, whole=(first.start(), stop) == (start, end)):
+                yield Found(first.start(), stop, "CREDIT_CARD", rule)
+                break
+
+
+def _card_rule(text: Text, digits: str, start: int, end: int, *, whole: bool) -> str | None:
+    written = text.shadow[start:end]
+    if written.count(".") == 1 or text.shadow[start - 1 : start] == "+":
+        return None
+    grouped = len(written) > len(digits)
+    alone = _stands_alone(text.shadow, start, end)
+    if _BRAND.fullmatch(digits) and (whole or len(digits) > 13 or not grouped):
+        vouched = alone and (grouped or not _is_business_id(text, start))
+        if (vouched or _CARD_CUE.search(text.before(start))) and presidio.CARD.validate_result(digits):
+            return "checksum"
+    if not whole or not alone:
+        return None
+    before = text.before(start, 64)
+    if len(digits) >= 15 and _CARD_LABEL.match(before):
+        return "cue"
+    # One timestamp in ten passes the checksum.
+    if re.match("1[5-9]", digits) and not (len(digits) == 15 and digits.startswith("1800")):
+        return None
+    cued = _CARD_CUE.search(before) or _CARD_CUE.search(text.shadow[end : end + 24].lower())
+    return "cue" if cued and not _is_business_id(text, start) and presidio.CARD.validate_result(digits) else None
+
+
+def _nirs(text: Text, start: int, end: int) -> Iterator[Found]:
+    for match in _NIR.finditer(text.shadow, start, end + 5):
+        digits = re.sub(r"\W", "", match[0]).upper()
+        in_groups = re.match(r"\d \d\d \d\d \w\w \d{3} \d{3}", match[0])
+        # Months from 20 up stand for an unknown date of birth.
+        plausible = digits[0] in "12" and (1 <= int(digits[3:5]) <= 12 or 20 <= int(digits[3:5]) <= 42)
+        if plausible and nir.is_valid(digits) and (in_groups or not _is_business_id(text, match.start())):
+            yield Found(*match.span(), "FR_NIR", "checksum")
+        elif in_groups or _NIR_CUE.search(text.before(match.start())):
+            yield Found(*match.span(), "FR_NIR", "cue")
+
+
+def _corsican_nir(text: Text, at: int) -> Iterator[Found]:
+    return _nirs(text, max(0, at - 16), at + 12)
+
+
+def _ssns(text: Text, start: int, end: int) -> Iterator[Found]:
+    for match in _SSN.finditer(text.shadow, start, end + 2):
+        if _SSN_CUE.search(text.before(match.start())):
+            yield Found(*match.span(), "US_SSN", "cue")
+        elif (
+            match[1] == "-"
+            and _stands_alone(text.shadow, *match.span())
+            and not _is_business_id(text, match.start())
+            and presidio.SSN.analyze(match[0], [])
+        ):
+            yield Found(*match.span(), "US_SSN", "pattern")
+
+
+def _phones(text: Text, start: int, end: int) -> Iterator[Found]:
+    shadow = text.shadow
+    shaped = False
+    for match in _PHONE.finditer(shadow, start, end):
+        if match["international"] and _NOT_A_PHONE.fullmatch(match[0]):
+            continue
+        if match[0][0] == "+" or (
+            _stands_alone(shadow, *match.span()) and not (match["american"] and _is_business_id(text, match.start()))
+        ):
+            shaped = True
+            yield _phone(shadow, *match.span(), "pattern")
+    if shaped or end - start > 24:
+        return
+    written = shadow[start:end]
+    digits = sum(map(str.isdigit, written))
+    if not 7 <= digits <= 15 or _NOT_A_PHONE.fullmatch(written) or _UNIT.match(shadow, end):
+        return
+    if not _stands_alone(shadow, start, end) or _is_business_id(text, start):
+        return
+    if _PHONE_CUE.match(text.before(start, 64)) or _PHONE_LABEL.match(shadow, end):
+        yield _phone(shadow, start, end, "cue")
+    elif _NATIONAL.fullmatch(written) and (9 <= digits <= 13 or written[0] == "("):
+        yield _phone(shadow, start, end, "pattern")
+
+
+def _phone(shadow: str, start: int, end: int, rule: str) -> Found:
+    extension = _EXTENSION.match(shadow, end)
+    return Found(start, extension.end() if extension else end, "PHONE_NUMBER", rule)
+
+
+RULES = (
+    # Nine digits, or seven that do not start like a date: `2026-01-31` is in most rows of most results.
+    Rule(
+        r"(?:\d(?:[ .()-]{0,2}\d){8}"
+        r"|(?:^|[^\w.-])(?:\d{2,3}\)?[ .-]\d(?:[ .-]?\d){3,5}|\d{4}[ -]\d{3,4}|\d{7,8}))[^0-9]",
+        _numbers,
+    ),
+    Rule(r"\d\d[ .-]?2[ABab][ .-]?\d{3}", _corsican_nir),
+)

@@ -1,0 +1,45 @@
+"""One Hyperscan pass that says where a rule is worth running."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import hyperscan
+
+_CAPITALISED_WORD = r"\b[A-Z][a-z]+[^a-z]"
+_MOST_HITS = 1_000_000
+
+
+class Scanner:
+    """A hit is (end offset, index of the trigger). Capitalised words are one more trigger, after the given ones."""
+
+    def __init__(self, triggers: Sequence[str], is_everyday_word: Callable[[str], bool]) -> None:
+        self._word = len(triggers)
+        self._is_everyday_word = is_everyday_word
+        self._database = hyperscan.Database()
+        self._database.compile(
+            expressions=[trigger.encode() for trigger in (*triggers, _CAPITALISED_WORD)],
+            ids=list(range(len(triggers) + 1)),
+            flags=[0] * len(triggers) + [hyperscan.HS_FLAG_SOM_LEFTMOST],
+        )
+        self._threads = threading.local()
+
+    def scan(self, shadow: str) -> list[tuple[int, int]]:
+        """Raises when hits are too many to hold."""
+        hits: list[tuple[int, int]] = []
+        word, is_everyday_word = self._word, self._is_everyday_word
+
+        def collect(trigger: int, start: int, end: int, _flags: int, _context: object) -> bool:
+            # Every sentence starts with a capital, so most hits end here.
+            if trigger == word and (end - start > 40 or is_everyday_word(shadow[start : end - 1])):
+                return False
+            hits.append((end, trigger))
+            return len(hits) > _MOST_HITS
+
+        try:
+            scratch = self._threads.scratch
+        except AttributeError:
+            scratch = self._threads.scratch = hyperscan.Scratch(self._database)
+        # The newline lets a trigger ask for the character after a value that ends the text.
+        self._database.scan(shadow.encode() + b"\n", collect, scratch=scratch)
+        hits.sort()
+        return hits

@@ -1,0 +1,127 @@
+"""The views of a text that rules read: escapes undone, and an ASCII shadow with the same offsets."""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import lru_cache
+
+_INVISIBLE = "\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+ESCAPE_TRIGGER = r"\\[^\\]|%[0-9A-Fa-f]{2}|&#?\w+;|\x7f."
+_ESCAPE = re.compile(
+    r"\\+(?:u[0-9a-fA-F]{4}|x[c-dC-D][0-9a-fA-F]\\+x[89abAB][0-9a-fA-F]|x[0-9a-fA-F]{2}|[nrtbf\"'/])?"
+    r"|%(?:25){0,2}(?:[c-dC-D][0-9a-fA-F]%(?:25){0,2}[89abAB][0-9a-fA-F]|[eE][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){2}"
+    r"|[0-7][0-9a-fA-F])"
+    r"|&(?:#\d{2,5}|#x[0-9a-fA-F]{2,4}|[A-Za-z]{2,7});"
+    r"|\x1b\[[0-9;]{0,20}m"
+    rf"|[{_INVISIBLE}]+"
+)
+_JSON_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|u....|.)")
+_IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
+_BEYOND_LATIN_1 = re.compile("[^\x00-\xff]+")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
+_LOOK_ALIKES = dict(zip("øØłŁđĐðÐþÞæÆœŒßıħĦ’‘ʼ“”«»−°º", "oOlLdDdDtTaAoOsihH'''````-**", strict=True))
+
+
+class Offsets:
+    """Maps a place in a decoded text back to its source. A place never falls inside an escape."""
+
+    def __init__(self) -> None:
+        self._decoded = [0]
+        self._source = [0]
+
+    def add(self, source_start: int, source_end: int, length: int) -> None:
+        self._decoded.append(self._decoded[-1] + source_start - self._source[-1] + length)
+        self._source.append(source_end)
+
+    def __call__(self, place: int) -> int:
+        index = bisect_right(self._decoded, place) - 1
+        return self._source[index] + place - self._decoded[index]
+
+
+class Text:
+    """One string as rules see it. `key` holds the words of the key that it sits under."""
+
+    __slots__ = ("key", "plain", "shadow")
+
+    def __init__(self, plain: str, key: str = "") -> None:
+        self.plain = plain
+        self.shadow = shadow(plain)
+        self.key = key
+
+    def before(self, place: int, reach: int = 48) -> str:
+        """What leads up to a place, in lower case. Near the start, that includes the key."""
+        if place < reach and self.key:
+            return f"{self.key}: {self.shadow[:place].lower()}"
+        return self.shadow[max(0, place - reach) : place].lower()
+
+
+def unescape(source: str) -> tuple[str, Callable[[int], int]]:
+    """Undo backslash, percent and HTML escapes, however often applied, and drop invisible characters."""
+    offsets = Offsets()
+
+    def decode(match: re.Match[str]) -> str:
+        character = _decode(match[0][-64:])
+        if character is None:
+            return match[0]
+        offsets.add(match.start(), match.end(), len(character))
+        return character
+
+    return _ESCAPE.sub(decode, source), offsets
+
+
+def literal_offsets(literal: str) -> Offsets:
+    """For the inside of a JSON string literal."""
+    offsets = Offsets()
+    for match in _JSON_ESCAPE.finditer(literal):
+        offsets.add(match.start(), match.end(), 1)
+    return offsets
+
+
+def shadow(text: str) -> str:
+    """One ASCII character for each: `é` is `e`, `Ж` is `X`, any space is a space, an invisible one is DEL."""
+    if text.isascii():
+        return text
+    try:
+        narrow = text.encode("latin-1")
+    except UnicodeEncodeError:
+        narrow = _BEYOND_LATIN_1.sub(lambda run: "".join(map(_fold, run[0])), text).encode("latin-1")
+    return narrow.translate(_LATIN_1).decode("ascii")
+
+
+@lru_cache(maxsize=4096)
+def _decode(escape: str) -> str | None:
+    if escape[0] == "\\":
+        code = escape.replace("\\", "")
+        if len(code) <= 1:
+            return _CONTROLS.get(code, code) or None
+        digits = code[1:].replace("x", "")
+        text = bytes.fromhex(digits).decode("utf-8", "replace") if len(code) == 6 else chr(int(digits, 16))
+    elif escape[0] == "%":
+        text = bytes.fromhex(re.sub("%(?:25(?=[0-9a-fA-F]{2}))*", "", escape)).decode("utf-8", "replace")
+    elif escape[0] == "&":
+        text = html.unescape(escape)
+    else:
+        return ""
+    if len(text) != 1:
+        return None
+    return "" if _IS_INVISIBLE.match(text) else "\ufffd" if "\ud800" <= text <= "\udfff" else text
+
+
+@lru_cache(maxsize=16384)
+def _fold(character: str) -> str:
+    if character in _LOOK_ALIKES:
+        return _LOOK_ALIKES[character]
+    if _IS_INVISIBLE.match(character):
+        return "\x7f"
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    base = unicodedata.normalize("NFKD", character)[0]
+    if base.isascii() and category[0] in "LP":
+        return base
+    return {"Lu": "X", "Ll": "x", "Zs": " ", "Zl": "\n", "Zp": "\n", "Pd": "-"}.get(category, "~")
+
+
+_LATIN_1 = bytes(range(128)) + "".join(_fold(chr(code)) for code in range(128, 256)).encode()

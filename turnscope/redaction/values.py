@@ -1,0 +1,47 @@
+"""Makes any value one that JSON can hold."""
+
+import math
+import re
+from typing import Any
+
+import orjson
+
+from turnscope.redaction.markers import blob_marker
+from turnscope.redaction.rules.blobs import media_type
+
+MOST_LEVELS = 200
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean_text(text: str) -> str:
+    """Half of a surrogate pair becomes U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def serialise(value: Any) -> tuple[Any, str]:
+    """The value, mended where JSON cannot hold it, and its JSON text."""
+    try:
+        encoded = orjson.dumps(value)
+        # orjson writes NaN as null.
+        if b"null" not in encoded or orjson.loads(encoded) == value:
+            return value, encoded.decode()
+    except orjson.JSONEncodeError:
+        pass
+    value = _mend(value, MOST_LEVELS)
+    return value, orjson.dumps(value).decode()
+
+
+def _mend(value: Any, levels: int) -> Any:
+    if levels < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {str(_mend(key, levels)): _mend(item, levels - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mend(item, levels - 1) for item in value]
+    if isinstance(value, bytes | bytearray):
+        return blob_marker(media_type(bytes(value[:12])), len(value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else "NaN" if math.isnan(value) else str(value).replace("inf", "Infinity")
+    if value is None or (isinstance(value, int) and -(2**63) <= value < 2**64):
+        return value
+    return clean_text(str(value))
