@@ -1,10 +1,13 @@
 """Send the standard workload as SDKs would, and watch the receiver meanwhile."""
 
 import http.client
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 SENDERS = 4
 _RETRIED = (429, 500, 502, 503, 504)
@@ -21,6 +24,17 @@ class Ingested:
     @property
     def rate(self):
         return self.spans / self.seconds
+
+
+def endless(requests):
+    """The same requests again and again, under new trace ids. Making fresh ones would cost more than receiving them."""
+    while True:
+        ending = random.randbytes(4)
+        for body, spans in requests:
+            request = ExportTraceServiceRequest.FromString(body)
+            for span in request.resource_spans[0].scope_spans[0].spans:
+                span.trace_id = span.trace_id[:12] + ending
+            yield request.SerializeToString(), spans
 
 
 def send(contender, requests, stop=None):

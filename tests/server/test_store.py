@@ -98,15 +98,22 @@ def test_filters_and_cursors_reach_each_run_once(server, agent):
         ("pneu crevé", True),
         ("VELO-7731", True),
         ("Ada.King@Example.org", True),
-        ('"quoted"', True),
-        ("crevé pneu", False),
+        ("quoted zanzibar", True),
+        ('"pneu crevé" zanzibar', True),
+        ("zanzi*", True),
+        ("自行车", True),
+        ('"crevé pneu"', False),
+        ("zanzi", False),
+        ("7731-VELO", False),
         ("VELO-7732", False),
         ("ada.queen@example.org", False),
         ("%_\\", False),
     ],
 )
 def test_search_finds_words_and_the_tags_of_personal_values(server, agent, typed, found):
-    trace_id, spans = new_run(agent, note='line\nZanzibar, l’été: «pneu crevé» VELO-7731 "quoted" ada.king@example.org')
+    trace_id, spans = new_run(
+        agent, note='line\nZanzibar, l’été: «pneu crevé» VELO-7731 "quoted" 我的自行车坏了 ada.king@example.org'
+    )
     server.export(request_of(spans))
     server.run(trace_id)
     assert ids(server, agent=agent, q=typed) == ([trace_id] if found else [])

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from turnscope.api import alerts, health, runs
+from turnscope.api import alerts, audit, health, runs
 from turnscope.api.responses import ERROR_RESPONSES, json_error
 from turnscope.api.services import Services
 from turnscope.collector.otlp_http import HttpReceiver
@@ -16,7 +16,7 @@ from turnscope.errors import TurnscopeError
 from turnscope.store.database import StoreError
 from turnscope.viewer import site
 
-_API_ROUTERS = [runs.router, alerts.router]
+_API_ROUTERS = [runs.router, alerts.router, audit.router]
 _FOR_PROGRAMS = ("/api/", "/v1", "/mcp", "/metrics", "/healthz", "/openapi.json")
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnscope.cli import alerts, backup, runs, serve
+from turnscope.cli import alerts, audit, backup, keys, runs, serve
 
 # Typer's own tracebacks print local variables, which may hold unredacted text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +24,16 @@ def _turnscope(
     """Record what AI agents do, and say what went wrong."""
 
 
-for command in (serve.serve, serve.demo, runs.runs, runs.show, runs.rebuild, backup.backup, backup.restore):
+for command in (
+    serve.serve,
+    serve.demo,
+    runs.runs,
+    runs.show,
+    runs.rebuild,
+    backup.backup,
+    backup.restore,
+    audit.audit,
+):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")
+app.add_typer(keys.app, name="keys")

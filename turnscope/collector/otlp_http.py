@@ -8,6 +8,7 @@ from typing import get_args
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -34,6 +35,11 @@ _MEDIA_TYPES: dict[str, Encoding] = {
 PATHS: dict[str, AnySignal] = {f"/v1/{signal}": signal for signal in get_args(AnySignal)}
 PATHS["/api/public/otel/v1/traces"] = "traces"  # the Langfuse SDK cannot be given another path
 _SLOWEST_BYTES_PER_SECOND = 128 * 1024
+_REFUSAL_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": str(RETRY_SECONDS)},
+}
 
 
 class HttpReceiver:
@@ -49,7 +55,7 @@ class HttpReceiver:
         ]
 
     async def _export(self, signal: AnySignal, request: Request) -> Response:
-        encoding = _MEDIA_TYPES.get(request.headers.get("content-type", "").partition(";")[0].strip().lower())
+        encoding = _encoding(request.headers)
         compression = request.headers.get("content-encoding", "").strip().lower() or "identity"
         try:
             project = self._authorize(request.headers.get("authorization"))
@@ -64,15 +70,7 @@ class HttpReceiver:
                 rejected = await self._ingest.accept(ticket, project, body, signal, encoding, compression)
             return _reply(acknowledgement(signal, *rejected), encoding)
         except TurnscopeError as error:
-            status, code = refusal(error)
-            response = _reply(Status(code=code.value[0], message=str(error)), encoding or "json", status)
-            if status == 503:
-                response.headers["Retry-After"] = str(RETRY_SECONDS)
-            elif status == 401:
-                response.headers["WWW-Authenticate"] = "Bearer"
-            elif status == 408:
-                response.headers["Connection"] = "close"
-            return response
+            return refusal_response(request.headers, error)
 
     async def _read(self, request: Request, ticket: Ticket) -> bytes:
         if int(request.headers.get("content-length", 0)) > MAX_BODY:
@@ -90,6 +88,17 @@ class HttpReceiver:
         except (TimeoutError, ClientDisconnect):
             raise TooSlow("The body came too slowly.") from None
         return b"".join(chunks)
+
+
+def refusal_response(headers: Headers, error: TurnscopeError) -> Response:
+    status, code = refusal(error)
+    response = _reply(Status(code=code.value[0], message=str(error)), _encoding(headers) or "json", status)
+    response.headers.update(_REFUSAL_HEADERS.get(status, {}))
+    return response
+
+
+def _encoding(headers: Headers) -> Encoding | None:
+    return _MEDIA_TYPES.get(headers.get("content-type", "").partition(";")[0].strip().lower())
 
 
 def _reply(message: Message, encoding: Encoding, status: int = 200) -> Response:

@@ -44,7 +44,7 @@ class Writer:
             self._store.ping()
             files = self._spool.first_files(_DRAIN_BYTES)
             if files:
-                write_batches(self._store, self._screen([batch for file in files for batch in self._spool.read(file)]))
+                self._insert([batch for file in files for batch in self._spool.read(file)])
         except Unavailable as error:
             self._set_away(error)
             return False
@@ -77,13 +77,17 @@ class Writer:
         may_spool = not self._store.topology.embedded
         if not (may_spool and self.store_is_away):
             try:
-                write_batches(self._store, self._screen(batches))
+                self._insert(batches)
                 return
             except Unavailable as error:
                 if not may_spool:
                     raise
                 self._set_away(error)
         self._spool.add(batches)
+
+    def _insert(self, batches: list[ProjectBatch]) -> None:
+        with self._store.writing:
+            write_batches(self._store, self._screen(batches))
 
     def _set_away(self, cause: Unavailable | None) -> None:
         if cause and not self.store_is_away:

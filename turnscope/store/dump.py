@@ -6,6 +6,8 @@ from turnscope.store.store import Store
 
 # While spans keep coming, each of these must be copied after what points at it, and all after assembly's progress.
 _LAST = ["runs", "traces", "spans", "contents"]
+# These describe the store and the processes on it, not the data.
+_NOT_COPIED = ["properties", "heartbeats"]
 _BLOCK_BYTES = 32 * 2**20
 
 
@@ -13,7 +15,8 @@ def table_engines(store: Store) -> dict[str, str]:
     """Every table that holds data, in the order in which to copy them."""
     engines = dict(
         store.nodes[0].rows(
-            "SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND name != 'properties'"
+            "SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND name NOT IN {own:Array(String)}",
+            {"own": _NOT_COPIED},
         )
     )
     return {name: engines[name] for name in [*sorted(engines.keys() - set(_LAST)), *_LAST]}

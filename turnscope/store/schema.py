@@ -18,7 +18,8 @@ SCHEMA_VERSION = max(MIGRATIONS)
 _TABLE_SETTINGS = (
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
     # Merged parts are synced, so their sources need not linger: erased bytes would linger with them.
-    "old_parts_lifetime = 0"
+    "old_parts_lifetime = 0, cleanup_delay_period = 1, max_cleanup_delay_period = 2, "
+    "cleanup_delay_period_random_add = 0"
 )
 _PROPERTIES = """CREATE TABLE IF NOT EXISTS properties (
     name String, value String, written_at DateTime64(6, 'UTC') DEFAULT now64(6)

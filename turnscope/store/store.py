@@ -28,8 +28,10 @@ class Store:
         self.db = self.topology.connect(self.topology.database)
         self.ingest_db = self.topology.connect(self.topology.database, impatient=True)
         self.retention = Retention(self.db, settings.retention)
+        self.writing = threading.Lock()
+        """Held from screening a batch to its insert, so that an erasure can wait out a write in flight."""
         self.assembling = threading.Lock()
-        """Held from reading traces to writing their runs, so that a deletion can wait out a write in flight."""
+        """Held from reading traces to writing their runs, for the same reason."""
 
     @cached_property
     def nodes(self) -> list[Database]:

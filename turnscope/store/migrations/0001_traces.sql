@@ -24,7 +24,12 @@ CREATE TABLE IF NOT EXISTS contents (
     key UInt64 CODEC(ZSTD(1)),
     body String CODEC(ZSTD(1)),
     rules Array(LowCardinality(String)) CODEC(ZSTD(1)),
-    tool LowCardinality(String) CODEC(ZSTD(1))
+    tool LowCardinality(String) CODEC(ZSTD(1)),
+    -- JSON's escapes and typographic punctuation part words too.
+    INDEX words body TYPE text(
+        tokenizer = splitByNonAlpha,
+        preprocessor = lowerUTF8(replaceRegexpAll(body, '\\\\(u00..|.)|[\\x{A0}-\\x{BF}\\x{2000}-\\x{2BFF}]', ' '))
+    )
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived_at)
