@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+MEGABYTE = 2**20
+
 _Value = TypeVar("_Value")
 _ENTRY_OVERHEAD = 400
 

@@ -1,13 +1,14 @@
 """A `Reading` is parted into facts, which hold no content, and redacted content rows."""
 
-import re
 from typing import Any
 
 from msgspec import Struct
 
-from turnscope.collector.content import Sealed, SealedMessage, Sealer
+from turnscope.collector.content import LONGEST_NAME, Sealed, Sealer, numbers_in
 from turnscope.collector.dialects.reading import Reading
-from turnscope.collector.messages import finish_reason_of, read_message, read_result, text_of
+from turnscope.collector.facts_messages import read_messages
+from turnscope.collector.history import History
+from turnscope.collector.messages import read_result
 from turnscope.collector.stops import class_in_text, is_control_flow, is_refusal, read_finish_reason, stop_in_error
 from turnscope.collector.values import as_count, as_flag, as_list, canonical, parsed, parsed_or_repr
 from turnscope.config import Settings
@@ -19,18 +20,12 @@ from turnscope.runs.sensitivity import is_sensitive
 
 LATEST_NS = 9 * 10**18
 """The year 2255, within what 64 bits and the store's columns hold."""
-_LONGEST_LABEL = 256
 _ERROR_STATUS = 2
 _APPROVALS: dict[str, Approval] = {
     **dict.fromkeys(("approved", "approve", "accept", "accepted", "allow", "allowed", "granted", "true"), "approved"),
     **dict.fromkeys(("refused", "refuse", "reject", "rejected", "deny", "denied", "declined", "false"), "refused"),
 }
 _AWAITING = ("pending", "requested", "waiting")
-# Settings and schemas, which cannot hold a copy of a tool's arguments or result.
-_HARMLESS_KEY = re.compile(
-    r"^(?:gen_ai\.(?:request|usage|aggregated_usage|evaluation)|llm\.token_count|ai\.usage|server|openai)\.(?!explanation)"
-    r"|^(?:exception\.type|tool\.parameters|finish_reason|index)$|(?:description|json_schema|\.tokenUsage|usage_details)$"
-)
 
 
 class Facts(Struct):
@@ -38,6 +33,7 @@ class Facts(Struct):
 
     reading: Reading
     sealer: Sealer
+    history: History
     settings: Settings
     kept: list[Sealed] = []
 
@@ -65,7 +61,7 @@ class Facts(Struct):
         else:
             self._read_model(span)
         if reading.prompt is not None or reading.replies is not None or reading.instructions is not None:
-            self._read_messages(span)
+            self.kept += read_messages(span, reading, self.history, self.sealer)
         if reading.finish_reason:
             self._read_finish(span)
         if record.status or reading.failed or reading.error_type or reading.error:
@@ -105,7 +101,7 @@ class Facts(Struct):
         if reading.reason_code is not None:
             span.reason_code = name(reading.reason_code)
         if reading.tool_definitions:
-            definitions, span.offered_tools = self.sealer.tool_definitions(reading.tool_definitions)
+            definitions, span.offered_tools = self.history.tool_definitions(reading.tool_definitions)
             span.tool_definitions = self._keep(definitions)
         if reading.arguments is not None:
             span.arguments = self._keep(self.sealer.value(parsed(reading.arguments), UNKNOWN_TOOL))
@@ -128,7 +124,7 @@ class Facts(Struct):
             arguments = sealer.value(value, tool, None if span.unnamed_arguments else "arguments")
             span.arguments = self._keep(arguments)
             if span.sensitive or is_sensitive(span.tool, None, self.settings):
-                span.numbers = sealer.numbers(arguments)
+                span.numbers = numbers_in(arguments)
         if reading.result is not None:
             value, failed = read_result(reading.result)
             reading.failed |= failed
@@ -136,82 +132,6 @@ class Facts(Struct):
             span.result = self._keep(sealer.value(value, tool, None if is_error_text else "result"))
             if is_refusal(value):
                 span.approval = "refused"
-
-    def _read_messages(self, span: Span) -> None:
-        reading, sealer = self.reading, self.sealer
-        prompt = self._history("prompt", "input")
-        instructions = [] if reading.instructions is None else [sealer.instructions_text(reading.instructions)]
-        head = 0
-        while head < len(prompt) and prompt[head].instructions:
-            instructions.append(prompt[head].instructions)
-            head += 1
-        if text := "\n\n".join(dict.fromkeys(instructions)):
-            span.instructions = self._keep(sealer.instructions(text))
-        forced = any(message.forces_answer for message in prompt[:head] + prompt[-1:])
-        values = [message.value for message in prompt[head:]]
-        self.kept += values
-        span.prompt = tuple([value.ref for value in values])
-        span.goal = next((each.value.ref for each in reversed(prompt) if each.role == "user" and each.has_text), None)
-
-        is_call = span.kind == "model" or span.kind == "log"
-        if is_call:
-            self._read_responses(span, prompt)
-        if reading.replies is not None:
-            replies = self._read_replies(span, is_call)
-            forced = forced or any(reply.forces_answer for reply in replies[-1:])
-            if any(reply.asks_approval for reply in replies[-1:]):
-                span.stop = "paused"
-        if forced and (is_call or span.kind == "agent"):
-            span.stop = "turn_cap"
-
-    def _history(self, field: str, fallback: str) -> list[SealedMessage]:
-        value = getattr(self.reading, field)
-        if value is None:
-            return []
-        messages = self.sealer.history(value if isinstance(value, str | list) else [value])
-        if messages is None:
-            self._keep_unsplit(field, fallback)
-        return messages or []
-
-    def _keep_unsplit(self, field: str, fallback: str) -> None:
-        reading = self.reading
-        reading.rest[reading.sources.pop(field, f"gen_ai.{fallback}.messages")] = getattr(reading, field)
-        reading.truncated = True
-        reading.warnings.append("A list of messages is truncated or is not JSON. It is kept as plain text.")
-
-    def _read_responses(self, span: Span, prompt: list[SealedMessage]) -> None:
-        start = len(prompt)
-        while start and prompt[start - 1].role != "assistant":
-            start -= 1
-        if responses := [response for message in prompt[start:] for response in message.responses]:
-            span.responses = tuple([response for response, _ in responses])
-            self.kept += [result for _, result in responses]
-
-    def _read_replies(self, span: Span, is_call: bool) -> list[SealedMessage]:
-        reading = self.reading
-        raw = parsed(reading.replies)
-        if isinstance(raw, str):
-            self._keep_unsplit("replies", "output")
-            return []
-        raw = raw if isinstance(raw, list) else [raw]
-        if not raw:
-            return []
-        if not reading.finish_reason or not is_call:
-            reading.finish_reason = finish_reason_of(raw[0 if is_call else -1]) or reading.finish_reason
-        if is_call and len(raw) > 1 and not all(map(finish_reason_of, raw)):
-            # Not several choices, but the items of one reply.
-            parts = [part for each in raw for part in (read_message(each) or {"parts": [each]})["parts"]]
-            raw = [{"role": "assistant", "parts": parts}]
-        replies = self.sealer.history(raw) or []
-        span.replies = tuple([self._keep(reply.value) for reply in replies])
-        if is_call:
-            span.requests = tuple([request for request, _ in replies[0].requests])
-            self.kept += [arguments for _, arguments in replies[0].requests if arguments]
-            if replies[0].has_text and not span.requests:
-                span.answer = replies[0].value.ref
-        elif replies[-1].role == "assistant" and (last := read_message(raw[-1])) and (text := text_of(last).strip()):
-            span.answer = self._keep(self.sealer.words(text))
-        return replies
 
     def _read_finish(self, span: Span) -> None:
         reason = self.reading.finish_reason
@@ -253,15 +173,13 @@ class Facts(Struct):
         if record.links:
             reading.rest["otel.links"] = list(record.links)
         if reading.rest:
-            span.other_attributes = self._keep(sealer.attributes(reading.rest, self._owner, _HARMLESS_KEY))
+            span.other_attributes = self._keep(sealer.attributes(reading.rest, self._owner))
         if reading.events:
             span.events = tuple(
                 Event(
                     sealer.name(event.name) or "",
                     event.time_ns - span.start_ns if 0 < event.time_ns <= LATEST_NS else 0,
-                    self._keep(sealer.attributes(event.attributes, self._owner, _HARMLESS_KEY))
-                    if event.attributes
-                    else None,
+                    self._keep(sealer.attributes(event.attributes, self._owner)) if event.attributes else None,
                 )
                 for event in reading.events
             )
@@ -281,14 +199,14 @@ class Facts(Struct):
     def _labels(self) -> dict[str, Any]:
         """What is too long or too rich for a label is content, whatever its key."""
         labels: dict[str, Any] = {}
-        name = self.sealer.name
+        name = self.sealer.redactor.redact_name
         for key, value in self.reading.labels.items():
             kind = type(value)
-            if kind is str and len(value) <= _LONGEST_LABEL:
-                labels[key] = name(value) or ""
+            if kind is str and len(value) <= LONGEST_NAME:
+                labels[key] = name(value)
             elif kind is bool or ((kind is int or kind is float) and abs(value) < 10**8):
                 labels[key] = value
-            elif kind is list and all(type(item) is str for item in value) and len(canonical(value)) <= _LONGEST_LABEL:
+            elif kind is list and all(type(item) is str for item in value) and len(canonical(value)) <= LONGEST_NAME:
                 labels[key] = [name(item) for item in value]
             else:
                 self.reading.rest[key] = value

@@ -36,7 +36,7 @@ _VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 def read_message(raw: Any) -> Message | None:
     """None for what is no message. A tool's result gets the role `tool`, whoever carried it."""
     raw = _opened(raw)
-    if not isinstance(raw, dict):
+    if type(raw) is not dict:
         return None
     role, kind = raw.get("role"), raw.get("type")
     if not isinstance(role, str):
@@ -48,7 +48,7 @@ def read_message(raw: Any) -> Message | None:
             return None
     role = _ROLES.get(role.lower(), role.lower())
     parts = _parts(raw, role)
-    if parts and all(part["type"] == "tool_call_response" for part in parts):
+    if role != "tool" and {part["type"] for part in parts} == {"tool_call_response"}:
         role = "tool"
     return {"role": role, "parts": parts}
 
@@ -141,7 +141,7 @@ def _parts(raw: Message, role: str) -> list[Part]:
     content = raw["parts"] if "parts" in raw else raw.get("content")
     blocks = content if isinstance(content, list) else [content]
     parts = [part for block in blocks if (part := _part(block))]
-    if role == "tool" and not any(part["type"] in ("tool_call", "tool_call_response") for part in parts):
+    if role == "tool" and not (parts and parts[0]["type"] in ("tool_call", "tool_call_response")):
         texts = [part["content"] for part in parts if part["type"] == "text"]
         return [_result({**raw, "response": texts[0] if len(texts) == len(parts) == 1 else content})]
     if "parts" not in raw:
@@ -162,6 +162,8 @@ def _part(block: Any) -> Part | None:
     if not isinstance(block, dict):
         return None if block is None or block == "" else {"type": "text", "content": str(block)}
     kind = block.get("type")
+    if kind == "text" and len(block) == 2 and type(block.get("content")) is str:
+        return block if block["content"] else None
     if kind in _CALL_TYPES:
         return _call(block)
     if kind in _RESULT_TYPES:
@@ -217,4 +219,4 @@ def _result(block: dict[str, Any]) -> Part:
 
 
 def _label(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | int) and value != "" else None
+    return str(value) if isinstance(value, (str, int)) and value != "" else None

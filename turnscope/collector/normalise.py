@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from turnscope.collector.cache import Cache
+from turnscope.collector.cache import MEGABYTE, Cache
 from turnscope.collector.dialects import DIALECTS
 from turnscope.collector.dialects.reading import Dialect, Reading
 from turnscope.collector.identity import identities_in, identity_of, metadata_name
@@ -45,7 +45,7 @@ class _Plan(Struct):
 
 class Normaliser:
     def __init__(self) -> None:
-        self._plans: Cache[_Plan] = Cache(4 * 2**20)
+        self._plans: Cache[_Plan] = Cache(4 * MEGABYTE)
 
     def read(self, record: Record) -> Reading:
         attributes = record.attributes

@@ -12,6 +12,7 @@ from turnscope.collector.decode_json import decode_json
 from turnscope.collector.decode_protobuf import decode_protobuf
 from turnscope.collector.dialects.reading import Reading
 from turnscope.collector.facts import Facts
+from turnscope.collector.history import History
 from turnscope.collector.identity import Identity, identities_in, identity_of
 from turnscope.collector.normalise import Normaliser, plain_reading
 from turnscope.collector.record import Group, Record
@@ -46,7 +47,8 @@ class Pipeline:
         self.redactor = Redactor(settings.redaction, key)
         self._settings = settings
         self._normaliser = Normaliser()
-        self._sealer = Sealer(settings, key, self.redactor)
+        self._sealer = Sealer(key, self.redactor)
+        self._history = History(self._sealer, settings)
 
     def process(self, body: bytes, signal: Signal, encoding: Literal["protobuf", "json"]) -> RedactedBatch:
         """Raises InvalidInput if the request as a whole cannot be read. A bad record is counted in `rejected`."""
@@ -82,7 +84,7 @@ class Pipeline:
         """Add one record's rows, or give the reason why not."""
         for read in (self._normaliser.read, plain_reading):
             try:
-                facts = Facts(read(record), self._sealer, self._settings)
+                facts = Facts(read(record), self._sealer, self._history, self._settings)
                 row = self._row(facts.build(), facts.reading, origin)
                 break
             except Exception as error:

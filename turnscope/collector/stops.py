@@ -104,7 +104,7 @@ def read_finish_reason(word: str) -> tuple[str, Stop | None]:
 
 def forces_an_answer(text: str) -> bool:
     """Whether a framework wrote this message because it ran out of turns."""
-    return any(phrase in text for phrase in _FORCED_ANSWERS)
+    return any(map(text.__contains__, _FORCED_ANSWERS))
 
 
 def asks_for_approval(part: dict[str, Any]) -> bool:

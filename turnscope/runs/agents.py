@@ -131,9 +131,9 @@ def _agent_run(legs: list[_Leg], closed: bool, settings: Settings) -> AgentRun:
     turns = sorted([turn for leg in legs for turn in leg.turns], key=attrgetter("start_ns"))
     for index, turn in enumerate(turns, 1):
         turn.index = index
-    for turn, following in pairwise([*turns, None]):
-        if turn and (turn.handoff or turn.tool_calls):
-            _separate_handoff(turn, following.agent if following else turn.agent)
+    for turn, following in pairwise(turns + turns[-1:]):
+        if turn.handoff or turn.tool_calls:
+            _separate_handoff(turn, following.agent)
 
     first = next((leg for leg in legs if leg.scope.span), legs[0])
     if legs[0].turns and legs[0].turns[0] is turns[0] and legs[0].scope.calls and legs[0].scope.calls[0].agent:
