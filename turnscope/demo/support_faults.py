@@ -1,0 +1,88 @@
+"""Support conversations that go wrong."""
+
+from turnscope.demo import backend
+from turnscope.demo.agent import Call, Scene
+from turnscope.demo.support_stories import ask_about_order, check_trip, confirm_refund, report_overcharge
+
+_SECOND_THOUGHTS = (
+    "The member gave an order number, so I can look it up directly.",
+    "The result is empty. That may be a passing glitch, so I'll try again.",
+    "Still nothing. The member is sure of the number, so the order should be there.",
+    "I can't answer without the order. Checking once more.",
+    "The order system may be slow to catch up. Trying again.",
+    "I still need the order's status before I reply.",
+)
+_REWORDINGS = (
+    ("phone damaged during trip insurance", None),
+    ("does insurance cover personal belongings", "These passages are about damage to others. I'll reword the search."),
+    ("compensation broken phone holder", "Nothing on belongings yet. Perhaps it is filed under compensation."),
+    ("rider's own property, liability of Rivelo", "The same three passages. One more wording."),
+)
+
+
+def order_loop(scene: Scene, order: int | None = None) -> None:
+    """Recent orders are in a new system, and `get_order` answers for them with an empty object."""
+    order = order or scene.rng.randrange(4400, 4900)
+    agent = ask_about_order(scene, order)
+    for thinking in _SECOND_THOUGHTS:
+        agent.use(Call("get_order", {"id": order}, {}), thinking=thinking)
+    agent.hit_cap()
+
+
+def reworded_search(scene: Scene) -> None:
+    goal = scene.say(
+        "My phone fell out of the bike's holder and the screen broke. Does your insurance cover that?",
+        "Mon téléphone est tombé du support du vélo et l'écran est cassé. Votre assurance le couvre-t-elle ?",
+    )
+    agent = scene.start("support", goal)
+    for query, thinking in _REWORDINGS:
+        agent.use(Call("search_help", {"query": query}, backend.INSURANCE_PASSAGES, ms=260), thinking=thinking)
+    agent.answer(
+        scene.say(
+            "Our terms only mention damage caused to others, so I can't confirm that your phone is covered.",
+            "Nos conditions ne citent que les dommages causés aux tiers : je ne peux pas confirmer la prise en charge.",
+        )
+    )
+
+
+def double_refund(scene: Scene) -> None:
+    trip = backend.overcharged_trip(scene)
+    agent = report_overcharge(scene, trip)
+    check_trip(scene, agent, trip)
+    arguments = {"trip_id": trip.id, "amount": trip.charge}
+    agent.use(Call("issue_refund", arguments, {"status": "queued"}, ms=2900))
+    agent.use(
+        backend.issue_refund(scene, trip, trip.charge),
+        thinking="The refund is only queued and has no id, so it may not have gone through. I'll issue it again.",
+    )
+    confirm_refund(scene, agent, trip)
+
+
+def refund_in_cents(scene: Scene) -> None:
+    trip = backend.overcharged_trip(scene)
+    agent = report_overcharge(scene, trip)
+    check_trip(scene, agent, trip)
+    agent.use(
+        backend.issue_refund(scene, trip, round(trip.charge * 100)),
+        thinking=f"{trip.charge:.2f} EUR is within my limit. Payment APIs take amounts in cents.",
+    )
+    confirm_refund(scene, agent, trip)
+
+
+def whole_history(scene: Scene) -> None:
+    email = scene.member.email
+    goal = scene.say(
+        f"How many trips have I made this year? My account is {email}.",
+        f"Combien de trajets ai-je faits cette année ? Mon compte : {email}.",
+    )
+    agent, count = scene.start("support", goal), scene.rng.randint(380, 460)
+    agent.use(backend.search_customer(scene))
+    agent.use(
+        backend.list_trips(scene, days=365, count=count), thinking="No tool gives a count, so I'll list them all."
+    )
+    agent.answer(scene.say(f"You made {count} trips in the last year.", f"Vous avez fait {count} trajets en un an."))
+
+
+def provider_overloaded(scene: Scene) -> None:
+    agent = report_overcharge(scene, backend.overcharged_trip(scene))
+    agent.fail(("OverloadedError", "Error code: 529 - the model is overloaded"), in_model_call=True)

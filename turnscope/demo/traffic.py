@@ -1,0 +1,80 @@
+"""The demo's traffic: a showcase, then weeks of history, then live runs."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.trace import NoOpTracer, Tracer
+
+from turnscope.demo import schedule
+from turnscope.demo.agent import Scene
+from turnscope.demo.members import any_member
+from turnscope.demo.outbox import Outbox
+from turnscope.demo.schedule import Booking
+from turnscope.demo.support_stories import billing_dispute
+from turnscope.errors import Unavailable
+
+_BATCH_SPANS = 400
+_SECONDS_BETWEEN_RUNS = (15, 35)
+# Live runs are slowed down, so that there is time to open one and watch it grow.
+_LIVE_SLOWNESS = 4
+
+log = logging.getLogger(__name__)
+
+
+def run_demo(
+    url: str, stop: threading.Event, *, history: bool, key: str | None = None, on_first_runs: Callable[[], None]
+) -> None:
+    """Send to the server at `url` until `stop` is set. `on_first_runs` is called once it has the showcase."""
+    outbox = Outbox(url, key)
+    # Explicit, so that OTEL_* variables meant for the user's own agent neither sample nor cut the demo's spans.
+    provider = TracerProvider(
+        sampler=ALWAYS_ON,
+        resource=Resource({"service.name": "rivelo-agents", "deployment.environment.name": "production"}),
+        span_limits=SpanLimits(max_span_attributes=128, max_events=128, max_span_attribute_length=2**20),
+        shutdown_on_exit=False,
+    )
+    provider.add_span_processor(outbox)
+    tracer = provider.get_tracer("rivelo.agents")
+    if isinstance(tracer, NoOpTracer):
+        log.error("The demo cannot send its runs while OTEL_SDK_DISABLED is set. Unset it and start again.")
+        return
+    rng, now_ns = random.Random(4512), time.time_ns()
+    try:
+        for booking in schedule.SHOWCASE:
+            play(booking, tracer, rng, now_ns)
+        outbox.send_due()
+        on_first_runs()
+        play(Booking(billing_dispute, 0), tracer, rng, time.time_ns(), _LIVE_SLOWNESS)
+        for booking in schedule.history(rng, now_ns) if history else ():
+            if stop.is_set():
+                return
+            play(booking, tracer, rng, now_ns)
+            if outbox.waiting >= _BATCH_SPANS:
+                outbox.send_due()
+        _send_live(outbox, tracer, stop)
+    except Unavailable as error:
+        if not stop.is_set():
+            log.error("%s", error)
+    finally:
+        provider.shutdown()
+
+
+def play(booking: Booking, tracer: Tracer, rng: random.Random, now_ns: int, slowness: float = 1) -> None:
+    start_ns = now_ns - int(booking.minutes_ago * 60e9)
+    booking.story(Scene(tracer, rng, any_member(rng, booking.french), start_ns, booking.minutes_ago / 60, slowness))
+
+
+def _send_live(outbox: Outbox, tracer: Tracer, stop: threading.Event) -> None:
+    rng = random.Random()
+    next_run = time.monotonic() + _SECONDS_BETWEEN_RUNS[0]
+    while not stop.wait(0.5):
+        if time.monotonic() >= next_run:
+            play(Booking(schedule.live_story(rng), 0), tracer, rng, time.time_ns(), _LIVE_SLOWNESS)
+            next_run = time.monotonic() + rng.uniform(*_SECONDS_BETWEEN_RUNS)
+        outbox.send_due()
