@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import orjson
 
@@ -10,7 +9,7 @@ from turnscope.redaction.fields import NAME, PERSONS_NAME, Field, Fields, in_its
 
 _SCALAR = re.compile(r'"[^"]*+"|-?\d[\d.eE+-]*+')
 _TOKEN = re.compile(r'("[^"]*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[\[\]{}]')
-_SPACE = re.compile(r"\s*+")
+_VALUE = re.compile(rf"\s*+(?:({_SCALAR.pattern})|([\[{{]))")
 _SCHEMA = re.compile(
     r'\{\s*+(?:"(?:title|description|default|format)"\s*+:\s*+(?:"[^"]*+"|null)\s*+,\s*+){0,4}'
     r'(?:"type"\s*+:\s*+\[?\s*+"(?:string|integer|number|boolean|object|array)"|"(?:anyOf|oneOf|\$ref)"\s*+:)'
@@ -19,12 +18,8 @@ _SCHEMA = re.compile(
 _DESCRIPTIVE_KEYS = frozenset(("type", "kind", "scheme", "provider", "id", "country", "created", "updated"))
 
 
-class Leaf(NamedTuple):
-    start: int
-    end: int
-    """With the quotes, for a string."""
-    key: str
-    field: Field | None
+Leaf = tuple[int, int, str, Field | None]
+"""Start and end, with a string's quotes; the key that it sits under; what that key says of it."""
 
 
 def is_json(text: str) -> bool:
@@ -62,14 +57,15 @@ def suspect_leaves(
             yield _leaf(source, outline, start, done, fields)
         elif outline[place] == ":":
             key = _key_before(source, outline, place + 1)
-            done = start = _SPACE.match(outline, place + 1).end()  # type: ignore[union-attr]
-            field = in_its_object(fields.of(key), outline, place)
-            if field and (scalar := _SCALAR.match(outline, start)):
-                done = scalar.end()
-                yield Leaf(start, done, key, field)
-            elif field and _is_covered(field, outline, start):
-                for leaf in all_leaves(source, outline, fields, start, key, field):
-                    done = leaf.end
+            done, field = place + 1, in_its_object(fields.of(key), outline, place)
+            if not field or not (value := _VALUE.match(outline, done)):
+                continue
+            if value.lastindex == 1:
+                done = value.end()
+                yield value.start(1), done, key, field
+            elif _is_covered(field, outline, value.start(2)):
+                for leaf in all_leaves(source, outline, fields, value.start(2), key, field):
+                    done = leaf[1]
                     yield leaf
         elif outline[place] in '"0123456789':
             start = place
@@ -90,11 +86,11 @@ def all_leaves(
     inherited = None
     for token in _TOKEN.finditer(outline, start):
         if token[2]:
-            yield Leaf(*token.span(1), "", None)
+            yield *token.span(1), "", None
             key = decode(source[token.start() : token.end(1)])
             field = _member_field(key, in_its_object(fields.of(key), outline, token.start()), inherited)
         elif token.lastindex:
-            yield Leaf(*token.span(), key, field)
+            yield *token.span(), key, field
         elif token[0] in "[{":
             outer.append((key, field, inherited))
             if token[0] == "{":
@@ -125,11 +121,12 @@ def _is_covered(field: Field, outline: str, start: int) -> bool:
 
 def _leaf(source: str, outline: str, start: int, end: int, fields: Fields) -> Leaf:
     key = _key_before(source, outline, start)
-    return Leaf(start, end, key, in_its_object(fields.of(key), outline, start) if key else None)
+    field = fields.of(key)
+    return start, end, key, in_its_object(field, outline, start) if field is NAME else field
 
 
 def _key_before(source: str, outline: str, place: int) -> str:
-    closing = outline.rfind('"', max(0, place - 200), place)
+    closing = outline.rfind('"', place - 200 if place > 200 else 0, place)
     if closing < 0 or outline[closing + 1 : place].strip() != ":":
         return ""
     return decode(source[outline.rfind('"', 0, closing) : closing + 1])

@@ -50,12 +50,13 @@ def _is_likely_name(value: str) -> bool:
         return False
     entries = [look_up(word) for word in words]
     if len(words) == 1:
-        return (entries[0].listed and not entries[0].everyday and not value.islower()) or _is_caseless(value)
+        is_listed = entries[0].frequent or (entries[0].listed and not entries[0].ordinary)
+        return (is_listed and not value.islower()) or _is_caseless(value)
     if "-" in value and value.islower() and " " not in value:
         return False
-    if any(word.lower() in FUNCTION_WORDS and word.islower() for word in words):
+    if words[0] == "The" or any(word in FUNCTION_WORDS for word in words):
         return False
-    return entries[0].given or any(entry.name_like for entry in entries) or all(entry.listed for entry in entries)
+    return entries[0].frequent or any(entry.name_like for entry in entries) or all(entry.listed for entry in entries)
 
 
 def _is_clearly_name(value: str) -> bool:
@@ -99,7 +100,11 @@ _SECRETS = (
 )
 # Each entry: the key's last words, one piece of text for Hyperscan that each such key ends with, and the field.
 _FIELDS = (
-    (_SECRETS, "pass[a-z]*|hash|confirm[a-z]*|pwd|mdp|secrete?|credential|key|token|api", _SECRET),
+    (
+        _SECRETS,
+        "pass(?:word|wd|phrase|code|e)?|hash|confirm(?:ation)?|pwd|mdp|secrete?|credential|key|token|api",
+        _SECRET,
+    ),
     (
         "(?<!prior )authorization|cookies?|token|jeton|jwt|auth|pass|sig|signature|session ?id(?<=sessionid)",
         "authorization|cookie|jeton|jwt|auth|sig|signature|sessionid",
@@ -173,7 +178,7 @@ class Fields:
         """Ends on the `:`, `=` or `>` after a key that may have a field."""
         own = ["[^a-z0-9]*".join(filter(str.isalnum, shadow(key).lower())) or "~" for key in self._own]
         endings = "|".join([*(ending for _, ending, _ in _FIELDS), *own])
-        return rf"(?i)(?:{endings})s?[_.-]?\d*[\"'\]*]{{0,2}}\s*[:=>]"
+        return rf"(?i)(?:{endings})[s_\d\"'\]*\s-]*[:=>]"
 
     def _of(self, key: str) -> Field | None:
         if self._own:
@@ -197,6 +202,11 @@ _ABOUT_A_PERSON = re.compile(rf"(?i)(?:{ROLES})s?[\"']?\s*[:=]?\s*\[?\s*$")
 _PERSONAL_SIBLING = re.compile(r"(?i)(?:e-?mail|courriel|phone|mobile|birth|dob|ssn|iban|prenom)\w{0,8}[\"']?\s*[:=]")
 
 
+@lru_cache(maxsize=1024)
+def _is_about_a_person(lead: str) -> bool:
+    return _ABOUT_A_PERSON.search(lead) is not None
+
+
 def in_its_object(field: Field | None, text: str, place: int) -> Field | None:
     """A bare `name` is a person's when its object is a `customer`, or also holds an email, a phone or a birth date."""
     if field is not NAME:
@@ -205,7 +215,7 @@ def in_its_object(field: Field | None, text: str, place: int) -> Field | None:
     opening = max(text.rfind("{", reach, place), text.rfind("(", reach, place))
     if opening < 0:
         return field
-    if _ABOUT_A_PERSON.search(text[max(0, opening - 20) : opening]):
+    if _is_about_a_person(text[max(0, opening - 20) : opening]):
         return PERSONS_NAME
     siblings = text[opening + 1 : place + 200].partition("}")[0].partition("{")[0]
     return ROLE if _PERSONAL_SIBLING.search(siblings) else field

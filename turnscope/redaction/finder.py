@@ -10,7 +10,7 @@ import regex
 from turnscope.config.redaction import RedactionSettings
 from turnscope.redaction import document, tags
 from turnscope.redaction.fields import Field, Fields, key_words
-from turnscope.redaction.lexicon import is_everyday_word
+from turnscope.redaction.lexicon import is_plain_word
 from turnscope.redaction.markers import MARKER
 from turnscope.redaction.overlaps import around_markers, merge
 from turnscope.redaction.recurrence import Known
@@ -19,13 +19,13 @@ from turnscope.redaction.scanner import Scanner
 from turnscope.redaction.text import ESCAPE_TRIGGER, Text, literal_offsets, shadow, unescape
 
 _BUILT_IN = (*blobs.RULES, *secrets.RULES, *contacts.RULES, *numbers.RULES, *addresses.RULES, *names.RULES)
-_LONGEST_CACHED = 200
-_ESCAPED = re.compile(r"[\\%&\x1b\x7f]")
+_LONGEST_CACHED = 80
+_BEFORE_JSON = '{[" \t\r\n'
 
 
 @lru_cache(maxsize=8)
 def _scanner(triggers: tuple[str, ...]) -> Scanner:
-    return Scanner(triggers, is_everyday_word)
+    return Scanner(triggers, is_plain_word)
 
 
 def _time_allowed(text: str) -> float:
@@ -53,11 +53,12 @@ class Finder:
             from turnscope.redaction.ner import NameModel
 
             self._model = NameModel(settings.model)
+        self._reads_everything = bool(self._own_patterns or self._model)
         self._short_string = lru_cache(maxsize=8192)(self._in_string)
 
     def in_string(self, text: str, key: str, field: Field | None, known: Known | None = None) -> tuple[Found, ...]:
         """What to replace, in order and without overlaps. `known` holds values found elsewhere in the same whole."""
-        if known is None and len(text) <= _LONGEST_CACHED >= len(key):
+        if known is None and len(text) + len(key) <= _LONGEST_CACHED:
             return self._short_string(text, key, field)
         return self._in_string(text, key, field, known)
 
@@ -65,7 +66,7 @@ class Finder:
         """The same for valid JSON. Replacing what is found leaves valid JSON of the same shape."""
         outline = document.outline(shadow(source))
         # A key that hides behind an escape sets off no trigger.
-        if field or known or self._own_patterns or self._model or ("\\u" in outline and _has_escaped_key(outline)):
+        if field or known or self._reads_everything or ("\\u" in outline and _has_escaped_key(outline)):
             leaves = document.all_leaves(source, outline, self.fields, 0, key, field)
         elif hits := self._scan(outline):
             leaves = document.suspect_leaves(source, outline, hits, 0, self.fields)
@@ -95,45 +96,46 @@ class Finder:
         return tuple(_with_distinct_keys(source, outline, found) if masked_keys > 1 else found)
 
     def _in_string(self, source: str, key: str, field: Field | None, known: Known | None = None) -> tuple[Found, ...]:
-        if document.is_json(source):
-            return self.in_json(source, key, field, known)
         if not source or source.isspace():
             return ()
-        text, to_source = Text(source, key_words(key)), None
-        if _ESCAPED.search(text.shadow):
+        if source[0] in _BEFORE_JSON and document.is_json(source):
+            return self.in_json(source, key, field, known)
+        plain, folded, to_source, hits = source, shadow(source), None, None
+        if not (field or known or self._reads_everything) and not (hits := self._scan(folded)):
+            return ()
+        if "\\" in folded or "%" in folded or "&" in folded or "\x7f" in folded or "\x1b" in folded:
             plain, to_source = unescape(source)
-            text = Text(plain, text.key)
-        markers = [match.span() for match in MARKER.finditer(text.plain)] if "<" in text.plain else None
-        if field and field.accepts(value := text.plain.strip()):
-            start = text.plain.index(value)
+            if plain != source:
+                folded, hits = shadow(plain), None
+        markers = [match.span() for match in MARKER.finditer(plain)] if "<" in plain else None
+        if markers:
+            folded, hits = MARKER.sub(lambda match: f"<{'~' * (len(match[0]) - 2)}>", folded), None
+        if field and field.accepts(value := plain.strip()):
+            start = plain.index(value)
             found = [Found(start, start + len(value), field.type, "key")]
         else:
-            found = self._by_rules(text, markers, known)
+            text = Text(plain, folded, key_words(key) if key else "")
+            found = self._by_rules(text, self._scan(folded) if hits is None else hits, known)
         if not found:
             return ()
         if self._allowed:
-            found = self._not_allowed(found, text.plain)
+            found = self._not_allowed(found, plain)
         found = merge(found)
         if markers:
-            found = around_markers(found, markers, text.plain)
-        return tuple(
-            Found(
-                to_source(start) if to_source else start,
-                to_source(end) if to_source else end,
-                kind,
-                rule,
-                marker or tags.marker(self._key, kind, text.plain[start:end]),
-            )
-            for start, end, kind, rule, marker in found
-        )
+            found = around_markers(found, markers, plain)
+        replacements = []
+        for start, end, kind, rule, marker in found:
+            marker = marker or tags.marker(self._key, kind, plain[start:end])
+            if to_source:
+                start, end = to_source.span(start, end)
+            replacements.append(Found(start, end, kind, rule, marker))
+        return tuple(replacements)
 
-    def _by_rules(self, text: Text, markers: list[tuple[int, int]] | None, known: Known | None) -> list[Found]:
-        if markers:
-            text.shadow = MARKER.sub(lambda match: f"<{'~' * (len(match[0]) - 2)}>", text.shadow)
+    def _by_rules(self, text: Text, hits: list[tuple[int, int]], known: Known | None) -> list[Found]:
         found: list[Found] = []
         reached: dict[object, int] = {}
         opaque_until = 0
-        for at, trigger in self._scan(text.shadow):
+        for at, trigger in hits:
             find = self._finds[trigger]
             if at <= opaque_until or at <= reached.get(find, 0):
                 continue
@@ -169,7 +171,8 @@ def _in_literal(found: Iterable[Found], literal: str, start: int) -> Iterator[Fo
     to_literal = literal_offsets(literal)
     for item in found:
         marker = item.marker.replace("\\", "\\\\").replace('"', '\\"')
-        yield Found(start + to_literal(item.start), start + to_literal(item.end), item.type, item.rule, marker)
+        first, last = to_literal.span(item.start, item.end)
+        yield Found(start + first, start + last, item.type, item.rule, marker)
 
 
 def _with_distinct_keys(source: str, outline: str, found: list[Found]) -> Iterator[Found]:

@@ -16,6 +16,7 @@ from turnscope.redaction.text import shadow
 
 # These lists rank names by frequency or are short. Others hold rare names that are mostly read as words.
 _CORE_LOCALES = ("en_US", "en_GB", "fr_FR")
+_OFTEN = 2000
 _ABSTRACT_ENDINGS = ("tion", "sion", "ness", "ity", "ment", "ism", "ware", "ency", "ance", "ence", "ology", "ing")
 
 
@@ -32,6 +33,8 @@ class Word(NamedTuple):
     """A proper noun that the dictionary knows: a place, a brand, a people or a famous name."""
     thing: bool
     """A well-known place or product."""
+    frequent: bool = False
+    """One of the commonest first names in English or French."""
 
     @property
     def listed(self) -> bool:
@@ -63,8 +66,13 @@ class _Dictionary:
         self._section = lru_cache(maxsize=8192)(self._find_section)
 
     def __contains__(self, word: str) -> bool:
-        encoded = word.encode()
-        return self._lines.find(b'"%b":' % encoded, *self._section(encoded[:3])) >= 0
+        return self.count(word) > 0
+
+    def count(self, word: str) -> int:
+        """How often the word was seen in the dictionary's corpus of film subtitles."""
+        entry = b'"%b":' % word.encode()
+        place = self._lines.find(entry, *self._section(entry[1:-2][:3]))
+        return int(self._lines[place + len(entry) : self._lines.find(b"\n", place)].rstrip(b",")) if place >= 0 else 0
 
     def _find_section(self, prefix: bytes) -> tuple[int, int]:
         def word_at(place: int) -> bytes:
@@ -82,25 +90,27 @@ def look_up(word: str) -> Word:
     everyday = folded in lists.everyday or folded.removesuffix("s") in lists.everyday
     english, french = _dictionaries()
     known = lower in english
-    proper = known and not everyday and _is_proper(lower, english)
     given, family = folded in lists.given, folded in lists.family
+    proper = known and not everyday and _is_proper(lower, english, listed=given or family)
     core_given, core_family = folded in lists.core_given, folded in lists.core_family
     # Many first names are also rare words, or have a plural: `martin`, `pierre`, `Johns`.
     ordinary = everyday or (known and not proper) or lower in french or lower in vocabulary.TECHNICAL
-    if core_given and not everyday and folded not in vocabulary.NAMES_THAT_ARE_WORDS:
-        ordinary = False
     if folded in vocabulary.FUNCTION_WORDS:
         given = family = False
+    elif folded in vocabulary.NAMES_THAT_ARE_WORDS:
+        ordinary = core_given = given = True
+    elif core_given:
+        ordinary = everyday = False
     elif ordinary:
-        given, family = core_given, core_family or (family and not everyday)
-    return Word(given, family, ordinary, everyday, proper, folded in lists.things)
+        given, family = given and not everyday, core_family or (family and not everyday)
+    return Word(given, family, ordinary, everyday, proper, folded in lists.things, given and core_given)
 
 
-@lru_cache(maxsize=8192)
-def is_everyday_word(word: str) -> bool:
-    """Too common to be taken for a name by itself. `word` is ASCII."""
-    lists, lower = _lists(), word.lower()
-    return lower in lists.everyday and (lower not in lists.core_given or lower in vocabulary.FUNCTION_WORDS)
+@lru_cache(maxsize=16384)
+def is_plain_word(word: str) -> bool:
+    """Never taken for a name by itself."""
+    entry = look_up(word)
+    return not entry.name_like and not entry.frequent and not (entry.thing and entry.given)
 
 
 def is_thing(phrase: str) -> bool:
@@ -112,10 +122,19 @@ def _spelling(lower: str) -> str:
     return shadow(lower) if lower[:1] < "\u0370" else lower
 
 
-def _is_proper(word: str, english: _Dictionary) -> bool:
+def _is_proper(word: str, english: _Dictionary, *, listed: bool) -> bool:
     """The dictionary is in lower case, but a proper noun shows: it has a possessive and no other form."""
-    if f"{word}'s" not in english or word.endswith(_ABSTRACT_ENDINGS):
+    if word.endswith(_ABSTRACT_ENDINGS) or (not listed and english.count(word) > _OFTEN):
         return False
+    if f"{word}'s" not in english:
+        if (
+            not listed
+            or english.count(word) > _OFTEN / 4
+            or word.endswith(("ed", "er", "est", "ly", "y", "al", "ic", "en", "ous"))
+        ):
+            return False
+        if word.endswith("s") and word[:-1] in english:
+            return _is_proper(word[:-1], english, listed=False)
     stem = word.removesuffix("e")
     return not any(form in english for form in (f"{word}s", f"{stem}ed", f"{stem}ing", f"{word}es", f"{word[:-1]}ies"))
 

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from functools import lru_cache
 
 SECRET = "<SECRET>"
 DROPPED = "<DROPPED>"
@@ -16,7 +17,15 @@ MARKER = re.compile(
 
 def keyed_tag(key: bytes, text: str) -> str:
     """Twelve hex digits that are equal for equal texts and say nothing without the key."""
-    return hmac.digest(key, text.encode("utf-8", "replace"), "sha256")[:6].hex()
+    digest = _keyed(key).copy()
+    digest.update(text.encode("utf-8", "replace"))
+    return digest.hexdigest()[:12]
+
+
+@lru_cache(maxsize=8)
+def _keyed(key: bytes) -> hmac.HMAC:
+    # Setting up a key costs more than hashing a short text.
+    return hmac.new(key, digestmod="sha256")
 
 
 def blob_marker(media_type: str, size: int) -> str:

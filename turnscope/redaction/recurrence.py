@@ -10,6 +10,7 @@ from turnscope.redaction.rules.names import PARTICLES
 from turnscope.redaction.text import Text, shadow, unescape
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_IDENTIFIER = re.compile(r"[A-Za-z]*(?:_[A-Za-z]+)+|(?:[A-Z][a-z]+){2,}")
 _FEW = 16
 _MOST_LITERALS = 64
 
@@ -45,12 +46,12 @@ def recurring(source: str, found: Iterable[Found], redacted: str) -> Known | Non
     """What was found, if some of it may still stand in the redacted text."""
     names: list[str] = []
     literals: dict[str, str] = {}
-    for start, end, entity_type, rule, _ in found:
+    for start, end, entity_type, _, _ in found:
         if entity_type == "PERSON":
             names.append(source[start:end])
         elif entity_type in ("SECRET", "MASKED") and 6 <= end - start <= 200 and len(literals) < _MOST_LITERALS:
             value = unescape(source[start:end])[0]
-            if rule != "vendor-key" and not (value.isalpha() and look_up(value).ordinary):
+            if not _IDENTIFIER.fullmatch(value) and not (value.isalpha() and look_up(value).ordinary):
                 literals[value] = entity_type
     if not names and not literals:
         return None
@@ -59,8 +60,9 @@ def recurring(source: str, found: Iterable[Found], redacted: str) -> Known | Non
     parts = [_parts(name) for name in set(names)]
     clues = {clue for _, _, clues in parts for clue in clues}
     rest = shadow(rest).lower()
-    stands = any(clue in rest for clue in clues) if len(clues) <= _FEW else True
-    if not stands:
+    if len(clues) <= _FEW:
+        clues = {clue for clue in clues if clue in rest}
+    if not clues or {clue.partition(" ")[0] for clue in clues}.isdisjoint(_WORD.findall(rest)):
         return Known(set(), set(), literals) if literals else None
     return Known({w for words, _, _ in parts for w in words}, {p for _, pairs, _ in parts for p in pairs}, literals)
 

@@ -55,8 +55,7 @@ class Redactor:
     ) -> Redacted:
         """Never raises. `key` is the key that the value sits under; `tool` and `part` say whose data it is."""
         try:
-            plan = self._plan(tool, part) if tool is not None and self.has_tool_rules else SCAN
-            if plan == SCAN:
+            if tool is None or (plan := self._plan(tool, part)) == SCAN:
                 return self._scan(value, key or "", self._finder.fields.of(key) if key else None)
             rules: list[str] = []
             return Redacted(self._follow(plan, serialise(value)[0], key or "", None, rules), tuple(rules))

@@ -12,9 +12,9 @@ _MOST_HITS = 1_000_000
 class Scanner:
     """A hit is (end offset, index of the trigger). Capitalised words are one more trigger, after the given ones."""
 
-    def __init__(self, triggers: Sequence[str], is_everyday_word: Callable[[str], bool]) -> None:
+    def __init__(self, triggers: Sequence[str], is_plain_word: Callable[[str], bool]) -> None:
         self._word = len(triggers)
-        self._is_everyday_word = is_everyday_word
+        self._is_plain_word = is_plain_word
         self._database = hyperscan.Database()
         self._database.compile(
             expressions=[trigger.encode() for trigger in (*triggers, _CAPITALISED_WORD)],
@@ -26,11 +26,11 @@ class Scanner:
     def scan(self, shadow: str) -> list[tuple[int, int]]:
         """Raises when hits are too many to hold."""
         hits: list[tuple[int, int]] = []
-        word, is_everyday_word = self._word, self._is_everyday_word
+        word, is_plain_word = self._word, self._is_plain_word
 
         def collect(trigger: int, start: int, end: int, _flags: int, _context: object) -> bool:
             # Every sentence starts with a capital, so most hits end here.
-            if trigger == word and (end - start > 40 or is_everyday_word(shadow[start : end - 1])):
+            if trigger == word and (end - start > 40 or is_plain_word(shadow[start : end - 1])):
                 return False
             hits.append((end, trigger))
             return len(hits) > _MOST_HITS

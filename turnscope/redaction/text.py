@@ -3,14 +3,13 @@
 import html
 import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 
 _INVISIBLE = "\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
-ESCAPE_TRIGGER = r"\\[^\\]|%[0-9A-Fa-f]{2}|&#?\w+;|\x7f."
+ESCAPE_TRIGGER = r"\\[^\\]|%[0-9A-Fa-f]{2}|&#?\w+;|\x7f.|\x1b\["
 _ESCAPE = re.compile(
-    r"\\+(?:u[0-9a-fA-F]{4}|x[c-dC-D][0-9a-fA-F]\\+x[89abAB][0-9a-fA-F]|x[0-9a-fA-F]{2}|[nrtbf\"'/])?"
+    r"\\\\*(?:(?:u001[bB]|x1[bB])\[[0-9;]{0,20}m|u[0-9a-fA-F]{4}|x[c-dC-D][0-9a-fA-F]\\+x[89abAB][0-9a-fA-F]|x[0-9a-fA-F]{2}|[nrtbf\"'/])?"
     r"|%(?:25){0,2}(?:[c-dC-D][0-9a-fA-F]%(?:25){0,2}[89abAB][0-9a-fA-F]|[eE][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){2}"
     r"|[0-7][0-9a-fA-F])"
     r"|&(?:#\d{2,5}|#x[0-9a-fA-F]{2,4}|[A-Za-z]{2,7});"
@@ -32,12 +31,17 @@ class Offsets:
         self._source = [0]
 
     def add(self, source_start: int, source_end: int, length: int) -> None:
-        self._decoded.append(self._decoded[-1] + source_start - self._source[-1] + length)
-        self._source.append(source_end)
+        start = self._decoded[-1] + source_start - self._source[-1]
+        self._decoded += (start, start + length)
+        self._source += (source_start, source_end)
 
-    def __call__(self, place: int) -> int:
-        index = bisect_right(self._decoded, place) - 1
-        return self._source[index] + place - self._decoded[index]
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """What decoded to nothing at either end, such as a colour code, stays outside."""
+        first = bisect_right(self._decoded, start) - 1
+        last = bisect_left(self._decoded, end)
+        if last == len(self._decoded) or self._decoded[last] > end:
+            last -= 1
+        return self._source[first] + start - self._decoded[first], self._source[last] + end - self._decoded[last]
 
 
 class Text:
@@ -45,9 +49,9 @@ class Text:
 
     __slots__ = ("key", "plain", "shadow")
 
-    def __init__(self, plain: str, key: str = "") -> None:
+    def __init__(self, plain: str, shadow: str, key: str) -> None:
         self.plain = plain
-        self.shadow = shadow(plain)
+        self.shadow = shadow
         self.key = key
 
     def before(self, place: int, reach: int = 48) -> str:
@@ -57,7 +61,7 @@ class Text:
         return self.shadow[max(0, place - reach) : place].lower()
 
 
-def unescape(source: str) -> tuple[str, Callable[[int], int]]:
+def unescape(source: str) -> tuple[str, Offsets]:
     """Undo backslash, percent and HTML escapes, however often applied, and drop invisible characters."""
     offsets = Offsets()
 
@@ -92,6 +96,8 @@ def shadow(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _decode(escape: str) -> str | None:
+    if "[" in escape:
+        return ""  # a terminal's colour code
     if escape[0] == "\\":
         code = escape.replace("\\", "")
         if len(code) <= 1:

@@ -22,22 +22,22 @@ FUNCTION_WORDS = words("""
 """)
 
 NAMES_THAT_ARE_WORDS = words("""
-    amber angel april august autumn basil bill bob brandy brooks candy carol chase cliff clay colt crystal daisy dale
+    amber angel april august autumn basil bill brandy brooks candy carol chase cliff clay colt crystal daisy dale
     dawn dean destiny diamond don drew duke earl faith frank gene ginger glen grace grant guy hazel heath holly hope
     hunter iris ivy jack jade jan jay joy june lance lane lily mark mason max may melody miles misty olive pat pearl
-    penny ray rich rob robin rose ruby sandy sky sue summer tanner violet wade will aime aimee ange blanche clemence
-    constance desire honore juste lucie marine noel parfait prudence reine victoire
-""") - {"bob", "lucie", "aimee"}
+    penny ray rich rob robin rose ruby sandy sky sue summer tanner violet wade will aime ange blanche clemence
+    constance honore marine noel victoire
+""")
 
 TECHNICAL = words("""
     admin agent api app args array async auth backend backoff bool boolean bot cache callback changelog chatbot checkout
     cli config const cron dataset debug def delta dev dict doc docs email endpoint enum env error eval exec false
-    frontend func http id impl info init int json kwargs lambda lite localhost login logout max meta metadata middleware
+    frontend func http id impl info init int json kwargs lambda lite localhost login logout meta metadata middleware
     min mini multi namespace nano nil null num params plugin pro prod prompt proxy query readme regex repo runtime
     schema sdk signup src stderr stdin stdout str struct sub subagent sync timeout timestamp todo token tokenizer tool
     traceback true tuple ultra url user username util utils uuid val var webhook workflow workspace alpha beta gamma
     sigma omega lorem ipsum foo bar baz
-""") - {"max"}
+""")
 
 PRODUCTS = words("""
     acme ada adidas adobe airbnb alexa alibaba amazon android angular ansible anthropic apache apollo apple arduino argo
@@ -85,5 +85,5 @@ AFTER_A_THING = words("""
     market mall store street st avenue ave road rd boulevard blvd square plaza bridge tower building gardens island
     islands beach bay harbor harbour river valley falls springs heights county city district province national award
     prize act cloud api sdk agent assistant bot server database engine platform framework pro plus mini ultra edition
-    series collection model plan
+    series collection model plan team developers analytics
 """)

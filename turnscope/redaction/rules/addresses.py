@@ -33,9 +33,7 @@ _START = r"(?<![\w.:/$#-])"
 _NUMBERS = rf"{_START}(?:{_NUMBER},? )?{_NUMBER},? "
 _CAPITAL = r"(?:[A-Z][A-Za-z'-]{0,30}\.?|\d{1,3}(?:st|nd|rd|th))"
 _LINK = r"(?:(?:de|du|des|la|le|les|aux?|en|sur|et|del|della|di|do|da|dos|das|e|van|der|von) |[dl]')"
-_NAME = (
-    rf"{_LINK}{{0,3}}(?:\d\d? (?:[a-z]+ \d{{4}}\b)?)?{_CAPITAL}?(?:(?<=\S) {_LINK}{{0,2}}{_CAPITAL}(?<!Apt\.)){{0,3}}"
-)
+_NAME = rf"{_LINK}{{0,3}}(?:\d\d? (?:[A-Za-z]{{3,9}} \d{{4}}\b)?)?{_CAPITAL}?(?:(?<=\S) {_LINK}{{0,2}}{_CAPITAL}(?<!Apt\.)){{0,3}}"
 _WORDS = rf"{_CAPITAL}(?: {_LINK}{{0,2}}{_CAPITAL}){{0,3}}"
 _HOUSE = rf",? {_NUMBER}\b(?![:%]|[.,]\d)"
 _UNIT = rf"(?:(?i:{_UNITS})\b\.? ?#?|#)(?:\d{{1,5}}[A-Za-z]?|[A-Z]\d{{0,3}})\b"

@@ -16,12 +16,13 @@ _OPENING = re.compile(r"(?:(?<==)>|\*\*)?[ \t]{0,8}(?:\w{0,20}Str\(|[bru](?=[\"'
 # A closing quote is one that punctuation follows, as quotes inside lost their backslashes. A cut value has none.
 _QUOTED = re.compile(r"""(["'`])((?:(?!\1(?![^\s,;:.)\]}>&/"']))[^\n]){0,4096}+)""")
 _MEMBER = re.compile(r"""[\[{(]|[\]})]|"([^"\n]{0,4096}+)"?(\s{0,4}:)?|'([^'\n]{0,4096}+)'?(\s{0,4}:)?|(\d{3,}+)""")
+_ELEMENT = re.compile(r"[^<]{1,4096}+(?=</)")
 _BARE = re.compile(r"[^\s\"'`<]{1,4096}+")
 _REST_OF_LINE = re.compile(r"[^\n\r\"`<|;&]{1,200}")
 _WHOLE_LINE = re.compile(r"[^\n\r\"'`]{1,4096}")
 _SCHEME = re.compile(r"(?i:bearer|basic|token|digest|apikey) ")
 _CODE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[A-Za-z_]*(?i:password|passwd|token|secret|key|pwd)[a-z_]*"
+    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[A-Za-z_]*(?i:password|passwd|token|secret|key|pwd|credential)[a-z_]*"
     r"|int|bool|bytes|any|Any|String|SecretStr|await|new|[=(\[{|>/].*"
 )
 _SCHEMA = re.compile(r"""\{\s*["'](?:type|title|description|anyOf|\$ref)["']\s*:""")
@@ -41,7 +42,10 @@ def find(fields: Fields, text: Text, at: int) -> Iterator[Found]:
     if not field or not opening:
         return
     start = opening.end()
-    if quoted := _QUOTED.match(shadow, start):
+    if is_tag:
+        element = _ELEMENT.match(shadow, start)
+        spans = [element.span()] if element else []
+    elif quoted := _QUOTED.match(shadow, start):
         spans = [quoted.span(2)]
     elif shadow.startswith(("[", "{"), start):
         spans = list(_members(field, shadow, start))
@@ -93,7 +97,8 @@ def _bare_secret(field: Field, shadow: str, start: int, key: regex.Match[str]) -
         is_sentence = (
             value.isalpha() and re.match(r" [A-Za-z]+\b(?!=)", shadow[end : end + 24]) and look_up(value).ordinary
         )
-        if _CODE.fullmatch(value[:200]) or is_spaced_assignment or is_sentence:
+        is_annotation = value.isidentifier() and shadow.startswith((" = ", " | "), end)
+        if _CODE.fullmatch(value[:200]) or is_annotation or is_spaced_assignment or is_sentence:
             return
     yield start, end
 

@@ -13,7 +13,7 @@ from turnscope.redaction.text import Text
 # Narrower than the RFC, so that `users/bob@` and `to=bob@` keep their first part.
 _LOCAL_PART = regex.compile(r"(?r)\w(?:[\w.+%-]|(?<=\b[A-Za-z]|\.[A-Za-z])'(?=\w\w)){0,127}")
 _DOMAIN = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9-]{0,62}\.){1,8}(?:xn--[a-z0-9-]{1,59}|[A-Za-z]{2,24})")
-_URL_LOGIN = regex.compile(r"(?r)://[^\s/@:]{0,64}:[^\s/]{0,128}")
+_URL_LOGIN = regex.compile(r"(?r)://[^\s/@:]{0,64}:(?!\d{1,5}[/?#,])[^\s\"<>]{0,128}")
 _SPELT_OUT = re.compile(
     r"\b[\w.+-]{1,64} ?[\[(]at[\])] ?[\w-]{1,63}(?:(?:\.| ?[\[(]dot[\])] ?)[\w-]{1,63}){1,5}", re.IGNORECASE
 )
@@ -34,7 +34,7 @@ def _email(text: Text, at: int) -> Iterator[Found]:
     if not local or not domain:
         return
     start, end = local.start(), domain.end()
-    is_login = shadow[start - 1 : start] == ":" and _URL_LOGIN.match(shadow, max(0, sign - 200), sign)
+    is_login = shadow[start - 1 : start] in (":", "/", "@") and _URL_LOGIN.match(shadow, max(0, sign - 200), sign)
     if not is_login and local[0] != "git" and _is_email(shadow[start:end]):
         yield Found(start, end, "EMAIL_ADDRESS", "pattern")
 
@@ -88,7 +88,9 @@ def _iban_length(candidate: str) -> int:
 RULES = (
     Rule(r"[\w.+-]@[A-Za-z0-9]", _email),
     Rule(r"(?i)[\[(]at[\])]", _spelt_out_email),
-    Rule(r"\d\.\d{1,3}\.\d{1,3}\.\d|[0-9A-Fa-f]::[0-9A-Fa-f]|:[0-9A-Fa-f]+:[0-9A-Fa-f]+:[0-9A-Fa-f]+:[0-9A-Fa-f]", _ip),
+    Rule(r"\.\d{1,3}\.\d{1,3}\.\d", _ip),
+    Rule(r"(?i)[0-9a-f]::[0-9a-f]", _ip),
+    Rule(r"(?i):[0-9a-f]+:[0-9a-f]+:[0-9a-f]+:[0-9a-f]", _ip),
     Rule(r"(?i)(?:^|[^a-z0-9])[a-z]{2}\d\d[ -]?[a-z0-9]{4}(?:[ -]?[a-z0-9]){2}(?:[ -]?\d){2}", _iban),
     Rule(r"(?:^|[^A-Za-z0-9])[A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11}", _iban),
 )

@@ -13,7 +13,7 @@ from turnscope.redaction.vocabulary import AFTER_A_THING, BEFORE_A_THING, FUNCTI
 
 PARTICLES = words("de du des la le van von der den ter ten di da del della dos das do bin ben ibn al el zu af")
 _PARTICLE = rf"(?:(?:{'|'.join(sorted(PARTICLES))}) |(?:d'|al-|el-))"
-_PIECE = r"(?:[OD]'|Ma?c|D[aei]|L[ae]|Van|Fitz)?[A-Z][a-z]{1,24}"
+_PIECE = r"(?:[ODNM]'|Ma?c|D[aei]|L[ae]|Van|Fitz)?[A-Z][a-z]{1,24}(?:(?<=c)'h)?"
 _TOKEN = rf"(?:{_PIECE}(?:-{_PIECE}|-[a-z]{{2,5}}\b(?<!-like)(?<!-based|-style)){{0,3}}|(?:[OD]')?[A-Z]{{2,24}}(?:-[A-Z]{{2,24}})?)"
 _TOKEN_OR_INITIAL = rf"({_TOKEN}(?![A-Za-z0-9])|[A-Z](?:\.|(?= [A-Z])))"
 _FIRST = re.compile(_TOKEN_OR_INITIAL)
@@ -39,6 +39,7 @@ _ACTS = re.compile(
     r"|habite|a (?:dit|appele|demande|ecrit|signe|repondu)|est nee?|souhaite|[(<][\w.+-]+@)"
     r"|'s (?:address|email|phone|card|account|wife|husband|son|daughter|kid|mother|father|birthday)\b"
 )
+_PARTNER = re.compile(r" (?:and|et) ([A-Z][a-z]{2,24})\b")
 _PLACED = regex.compile(
     r"(?r)\b(?:in|at|near|into|via|using|(?:moved|here|flights?|trains?|arrived|originally|far) from"
     r"|(?:flew|fly|flights?|trains?|travel\w*|trip|moved|returned|go|going|went|welcome) to|en|au|vers|sur|dans) "
@@ -162,7 +163,9 @@ def _rule(text: Text, name: list[_Token], after: _Token | None) -> str | None:
         listed = (first.given and last.family) or (first.family and last.given)
         return "list" if len(spelt) > 1 and listed and (first.name_like or last.name_like) else None
     if len(spelt) > 1:
-        if first.given and (first.name_like or last.name_like or last.family):
+        if first.given and (first.name_like or (last.name_like and (last.family or not last.proper))):
+            return "list"
+        if first.frequent and (last.name_like or last.family):
             return "list"
         if last.given and last.name_like and (first.family or spelt[0].capitals):
             return "list"
@@ -170,9 +173,9 @@ def _rule(text: Text, name: list[_Token], after: _Token | None) -> str | None:
     in_context = _INTRODUCED.match(before) or _ACTS.match(text.shadow, name[-1].end)
     if in_context and not spelt[0].capitals:
         unlisted_but_known = all(token.word.proper and not token.word.listed for token in spelt)
-        if first.given or (any(token.word.name_like for token in spelt) and not unlisted_but_known):
+        if first.frequent or (any(token.word.name_like for token in spelt) and not unlisted_but_known):
             return "context"
-        if first.family and not first.ordinary:
+        if first.listed and not first.everyday and _ACTS.match(text.shadow, name[-1].end):
             return "context"
     # A capitalised word of the language right after makes a title or a product: `Nimbus Quantix Backpack`.
     if _PLACED.match(before) or (after and after.lower not in FUNCTION_WORDS):
@@ -180,13 +183,17 @@ def _rule(text: Text, name: list[_Token], after: _Token | None) -> str | None:
     if len(spelt) > 1:
         return _by_shape(spelt, name, before)
     if len(name) > 1 and name[0].initial:
-        return "shape" if first.family and first.name_like else None
+        is_sure = first.family or (len(name) > 2 and not first.proper)
+        return "shape" if is_sure and first.name_like else None
     if not first.name_like or len(spelt[0].lower) < 3 or _DETERMINED.match(before):
         return None
     if first.given:
         return "list"
+    partner = _PARTNER.match(text.shadow, name[-1].end)
+    if partner and not first.proper and (other := look_up(partner[1])).given and other.name_like:
+        return "context"
     is_mentioned = _MENTIONED.match(before) or text.shadow.startswith("'s ", name[-1].end)
-    return "context" if first.family and is_mentioned else None
+    return "context" if first.family and is_mentioned and len(spelt[0].lower) > 3 else None
 
 
 def _by_shape(spelt: list[_Token], name: list[_Token], before: str) -> str | None:
@@ -199,6 +206,11 @@ def _by_shape(spelt: list[_Token], name: list[_Token], before: str) -> str | Non
         return "shape"
     is_known = all(token.word.proper for token in spelt)
     return None if is_known or spelt[-1].capitals or _DETERMINED.match(before) else "shape"
+
+
+def _speaker(text: Text, at: int) -> Iterator[Found]:
+    """`Walker said`: by itself the word would not have been looked at."""
+    return capitalised(text, text.shadow.rfind(" ", 0, at - 1) + 1)
 
 
 def _titled(text: Text, at: int) -> Iterator[Found]:
@@ -251,7 +263,8 @@ def _mentioned_in_lower_case(text: Text, at: int) -> Iterator[Found]:
 
 
 RULES = (
-    Rule(r"[A-Z][a-z]+ (?:[A-Z]\.? )?[A-Z]", lambda text, at: capitalised(text, at + 1)),
+    Rule(r"[A-Z][a-z]+ (?:[A-Z]\.? |(?:van|von|de|der|ten|di|da) )?[A-Z]", lambda text, at: capitalised(text, at + 1)),
+    Rule(r"[A-Z][a-z]+ (?:said|says|wrote) ", _speaker),
     Rule(r"[A-Z]{3} [A-Z]{3}", lambda text, at: capitalised(text, at + 1)),
     Rule(
         r"\b(?:(?:Mr|Mrs|Ms|Mx|Dr|Prof|Mme|Mlle|Pr)\.?|(?:mr|mrs|ms|dr)\.|mr|mrs|mme|M\.|Miss|Professor|Doctor"

@@ -4,9 +4,9 @@ import base64
 import re
 from collections.abc import Iterator
 
-from turnscope.redaction.lexicon import look_up
 from turnscope.redaction.rules import Found, Rule
 from turnscope.redaction.text import Text
+from turnscope.redaction.vocabulary import FUNCTION_WORDS
 
 # The prefix, then what follows it.
 _VENDORS = {
@@ -24,12 +24,12 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,40}-----|(?:\s*+(?:[A-Za-z0-9+/=]{16,}+|[\w-]++: .*+))++[\w+/=\s]{0,16})"
 )
 _CREDENTIAL = re.compile(r" {0,3}([\w.~+/:|-]{4,}+=*)")
-_URL_PASSWORD = re.compile(r"[^\s/:\"'<>]{0,128}:(?!\d{1,5}[/?#])([^\s\"<>]{1,128})@(?=[\w\[])")
-_URL_PASSWORD_ONLY = re.compile(r"[^\s/:\"'<>]{0,128}:([^\s\"<>/?#]{1,256})@(?=[\w\[])")
+# People leave `@` and `/` unescaped in a password, so it runs to the last `@`. Digits and a slash are a port.
+_URL_PASSWORD = re.compile(r"[^\s/:\"'<>]{0,128}:(?!\d{1,5}[/?#,])((?:(?!://)[^\s\"<>]){1,256})@(?=[\w\[])")
 _WEBHOOK_PATH = re.compile(r"[\w/-]{20,}")
 _OPTION_VALUE = re.compile(r"[\"']?[^\s:\"']{1,64}:([^\s\"']{1,256})")
 _TOLD = re.compile(
-    r"(?: (?:for|of|to|on|du|de|pour)(?: [\w@.'-]{1,40}){1,3}?| [a-z]{4,12}(?= est| ?:))?"
+    r"(?: (?:for|of|to|on|du|de|pour)(?: [\w@.'-]{1,40}){1,4}?(?= is | est | ?:)| [a-z]{4,12}(?= est| ?:))?"
     r"(?P<verb>,? (?:is|was|est|c'est|etait|sera|to|will be|should be)(?: now| still| set to)?(?: ?:)?| ?:)?\s{1,3}"
     r"(?:[\"'`] ?(?P<quoted>[^\"'`\n]{3,128}?) ?[\"'`]|(?P<bare>[^\s\"`]{3,256}))",
     re.IGNORECASE,
@@ -38,7 +38,10 @@ _PLACEHOLDER = re.compile(
     r"\$\{.*|\$[A-Z_]+|\$\(.*|\{.*\}|<.*>|\[.*\]|%\(?\w*\)?s|[*x.#~_-]+|(?:your|my)[_-][a-z_-]+|redacted|none|null",
     re.IGNORECASE,
 )
-_STATES = re.compile(r".*(?:ed|ing|ee?s?|ble|ect|ects|id|ory|al|ive|ly)|wrong|weak|blank|empty|reset|faux|perdu")
+_STATES = re.compile(
+    r".*(?:ed|ing|é|ée|ble|ect|id|ory|al|ive|ly)|wrong|weak|strong|blank|empty|reset|too|still|fine|right|safe|secure"
+    r"|lost|gone|broken|stolen|long|short|good|bad|old|same|due|different|never|always|faux|perdu|trop|bon|toujours|invalide"
+)
 
 
 def is_placeholder(value: str) -> bool:
@@ -93,7 +96,7 @@ def _is_login(encoded: str) -> bool:
 
 def _url_password(text: Text, at: int) -> Iterator[Found]:
     start = text.shadow.rfind("://", max(0, at - 140), at) + 3
-    match = _URL_PASSWORD_ONLY.match(text.shadow, start) or _URL_PASSWORD.match(text.shadow, start)
+    match = _URL_PASSWORD.match(text.shadow, start)
     if start > 2 and match and not is_placeholder(match[1]):
         yield Found(*match.span(1), "SECRET", "url-password")
 
@@ -119,10 +122,10 @@ def _told(text: Text, at: int, *, chosen: bool) -> Iterator[Found]:
     if len(value) < 3 or is_placeholder(value) or re.match(r"https?:|[\w.]+[(\[]|[(\[<]", value):
         return
     if chosen and match["verb"]:
-        word = value.lower()
+        word = text.plain[match.start(group) : match.start(group) + len(value)].lower()
         is_prose = re.fullmatch(r"[A-Za-z][a-z'-]+|[A-Z_]+|\d+-\d+|\d\d\w", value) and not match["quoted"]
         is_mine = re.search(r"\b(?:my|mon|new|nouveau|our) ", text.before(at, 32)) and match["verb"] != " to"
-        secret = not is_prose or bool(is_mine and not look_up(word).everyday and not _STATES.fullmatch(word))
+        secret = not is_prose or bool(is_mine and word not in FUNCTION_WORDS and not _STATES.fullmatch(word))
     else:
         secret = looks_random(value) and len(value) >= (6 if chosen else 12) and not value.isdigit()
     if secret:
