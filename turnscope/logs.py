@@ -9,6 +9,9 @@ import orjson
 
 from turnscope.errors import TurnscopeError
 
+# These log each failed call. We report the failure ourselves, once.
+_SILENCED = ("clickhouse_connect", "urllib3", "presidio-analyzer", "apprise")
+
 
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -38,9 +41,7 @@ def _template(record: logging.LogRecord) -> str:
 def configure_logs() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter())
+    handler.addFilter(lambda record: not record.name.startswith(_SILENCED))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("turnscope").setLevel(logging.INFO)
-    # These log each failed call, with its data. We report the failure ourselves.
-    for name in ("clickhouse_connect", "urllib3", "presidio-analyzer", "apprise"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)

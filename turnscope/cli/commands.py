@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnscope.cli import alerts, audit, backup, keys, runs, serve
+from turnscope.cli import alerts, audit, backup, keys, redact, runs, serve
 
 # Typer's own tracebacks print local variables, which may hold unredacted text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -33,6 +33,7 @@ for command in (
     backup.backup,
     backup.restore,
     audit.audit,
+    redact.redact,
 ):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")

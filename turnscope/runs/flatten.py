@@ -45,7 +45,7 @@ def flatten(run: Run) -> RunRow:
         agent=top.agent,
         outcome=top.outcome,
         outcome_inferred=top.outcome_inferred,
-        turn_count=sum(turn.span_id is not None for turn in top.turns),
+        turn_count=top.turn_count,
         turn_cap=top.turn_cap,
         user_id=run.user_id or "",
         conversation_id=run.conversation_id or "",

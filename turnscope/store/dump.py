@@ -15,7 +15,8 @@ def table_engines(store: Store) -> dict[str, str]:
     """Every table that holds data, in the order in which to copy them."""
     engines = dict(
         store.nodes[0].rows(
-            "SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND name NOT IN {own:Array(String)}",
+            """SELECT name, engine FROM system.tables
+            WHERE database = currentDatabase() AND name NOT IN {own:Array(String)}""",
             {"own": _NOT_COPIED},
         )
     )
