@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from turnscope.config import Settings
+from turnscope.config.alerts import AlertSettings
 from turnscope.runs.name_patterns import first_match
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -42,6 +43,8 @@ _MONEY_WORDS = frozenset({"account", "bank", "iban", "wallet", "savings", "card"
 
 def is_sensitive(tool: str, agent: str | None, settings: Settings) -> bool:
     """Whether `agent`'s calls to `tool` are sensitive. With no agent: whether they are for any agent."""
+    if settings.alerts.agents and _has_argument_limit(tool, agent, settings.alerts):
+        return True
     if not settings.agents:
         return _sounds_sensitive(tool)
     if agent is None:
@@ -54,6 +57,13 @@ def is_sensitive(tool: str, agent: str | None, settings: Settings) -> bool:
         if first_match(tool, own.harmless_tools):
             return False
     return _sounds_sensitive(tool)
+
+
+def _has_argument_limit(tool: str, agent: str | None, alerts: AlertSettings) -> bool:
+    """Numeric arguments are kept only for sensitive tools, and an alert's limit needs them."""
+    if not any(tool in limits.max_arguments for limits in alerts.agents.values()):
+        return False
+    return agent is None or tool in alerts.limits_of(agent).max_arguments
 
 
 def name_words(tool: str) -> list[str]:
