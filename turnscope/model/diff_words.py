@@ -1,0 +1,60 @@
+"""A diff in words, for the page, the terminal and MCP alike."""
+
+from turnscope.model.diff import Edit, SetupChange, Step
+
+
+def _listed(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:5]) + (f" and {len(distinct) - 5} more" if len(distinct) > 5 else "")
+
+
+def _action(names: list[str]) -> str:
+    return f"calls {_listed(names)}" if names else "calls no tool"
+
+
+def describe_step(step: Step) -> str:
+    """The foremost way in which a step differs, as a clause."""
+    calls_a = [pair.a.name for pair in step.calls if pair.a]
+    calls_b = [pair.b.name for pair in step.calls if pair.b]
+    if not step.b:
+        return f"only A has a turn that {_action(calls_a)}"
+    if not step.a:
+        return f"only B has a turn that {_action(calls_b)}"
+    if step.a.handoff != step.b.handoff:
+        return f"A hands off to {step.a.handoff or 'no one'} and B to {step.b.handoff or 'no one'}"
+    if "error" in step.differences:
+        return "the model call fails in one run only"
+    if "tool" in step.differences:
+        if set(calls_a) == set(calls_b):
+            return f"A makes {len(calls_a)} calls of {_listed(calls_a)} and B makes {len(calls_b)}"
+        return f"A {_action(calls_a)} where B {_action(calls_b)}"
+    for difference, words in (("arguments", "gets other arguments"), ("result", "gives another result")):
+        if names := [pair.a.name for pair in step.calls if pair.a and difference in pair.differences]:
+            return f"{names[0]} {words}"
+    if "agent" in step.differences:
+        return f"{step.a.agent} takes the turn in A and {step.b.agent} in B"
+    for agent in step.sub_agents:
+        for position, below in enumerate(agent.steps, 1):
+            if below.change != "same":
+                return f"in turn {position} of the sub-agent {agent.agent}, {describe_step(below)}"
+    return "the calls and their results are the same"
+
+
+def describe_setup(change: SetupChange) -> str:
+    if change.kind == "system_prompt":
+        return f"The system prompt of {change.agent} differs."
+    verb = "uses" if change.kind == "model" else "offers"
+    sides = (("A", change.only_a), ("B", change.only_b))
+    clauses = [f"only {side} {verb} {_listed(names)}" for side, names in sides if names]
+    if change.redefined:
+        clauses.append(f"the definition of {_listed(change.redefined)} differs")
+    subject = "model" if change.kind == "model" else "tools"
+    return f"The {subject} of {change.agent}: {'; '.join(clauses)}."
+
+
+def shortened(edits: list[Edit], context: int = 60) -> list[Edit]:
+    """Keep only the ends of long stretches that both texts have."""
+    return [
+        (side, f"{text[:context]} … {text[-context:]}" if side == "both" and len(text) > 3 * context else text)
+        for side, text in edits
+    ]

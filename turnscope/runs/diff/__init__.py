@@ -1,0 +1,34 @@
+"""The diff of two runs. It compares digests, so it works on runs whose content is hidden or has expired."""
+
+from turnscope.model.content import Contents
+from turnscope.model.diff import RunDiff
+from turnscope.model.diff_words import describe_step
+from turnscope.model.run import Run
+from turnscope.model.transcript import RunSummary
+from turnscope.runs.diff.identity import Identities
+from turnscope.runs.diff.setup import setup_changes
+from turnscope.runs.diff.steps import StepBuilder
+
+Side = tuple[Run, RunSummary, Contents]
+
+
+def diff_runs(a: Side, b: Side) -> RunDiff:
+    (run_a, summary_a, contents_a), (run_b, summary_b, contents_b) = a, b
+    identities = Identities(contents_a, contents_b)
+    builder = StepBuilder(contents_a, contents_b, identities)
+    steps = builder.steps(run_a.top, run_b.top)
+    first = next((index for index, step in enumerate(steps, 1) if step.change != "same"), None)
+    summary = "Both runs make the same calls and get the same results."
+    if first:
+        summary = f"The runs part at turn {first}: {describe_step(steps[first - 1])}."
+    elif builder.uncompared_calls:
+        summary = "Both runs call the same tools. Some arguments or results were not recorded, and may differ."
+    return RunDiff(
+        a=summary_a,
+        b=summary_b,
+        first_difference=first,
+        summary=summary,
+        setup=list(setup_changes(run_a, run_b, (contents_a, contents_b), identities)),
+        steps=steps,
+        uncompared_calls=builder.uncompared_calls,
+    )

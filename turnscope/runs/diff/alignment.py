@@ -1,0 +1,74 @@
+"""Pair the items of two lists: in order for turns, in any order for the calls of one turn."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Pair = tuple[int | None, int | None]
+Traits = NDArray[np.int64]
+
+_WINDOW = 2000
+# A pair earns the worth of each trait that it shares, and 1 for being a pair at all.
+_TRAIT_WORTH = 1000
+_PAIR, _SKIP_A, _SKIP_B = 0, 1, 2
+
+
+def align(a: Sequence[tuple[Hashable, ...]], b: Sequence[tuple[Hashable, ...]]) -> list[Pair]:
+    """Positions paired in order so that they share the most traits. Each item is a tuple of traits.
+
+    Of equally good alignments, the one that pairs earliest wins, so the repeats of a loop are what is left over.
+    """
+    shared = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    pairs: list[Pair] = [(n, n) for n in range(shared)]
+    numbers: dict[Hashable, int] = {}
+    left, right = (
+        np.array([[numbers.setdefault(trait, len(numbers)) for trait in item] for item in items], np.int64)
+        for items in (a, b)
+    )
+    i = j = shared
+    while i < len(a) and j < len(b):
+        # The table has a cell for each possible pair. Past a size, it slides along, and half of each is kept.
+        whole = (len(a) - i) * (len(b) - j) <= _WINDOW**2
+        moves = _best_moves(left[i:], right[j:]) if whole else _best_moves(left[i:][:_WINDOW], right[j:][:_WINDOW])
+        rows, columns = moves.shape if whole else ((size + 1) // 2 for size in moves.shape)
+        top, side = i, j
+        while i - top < rows and j - side < columns:
+            move = int(moves[i - top, j - side])
+            pairs.append((None if move == _SKIP_B else i, None if move == _SKIP_A else j))
+            i, j = i + (move != _SKIP_B), j + (move != _SKIP_A)
+    return [*pairs, *((n, None) for n in range(i, len(a))), *((None, n) for n in range(j, len(b)))]
+
+
+def _best_moves(a: Traits, b: Traits) -> NDArray[np.uint8]:
+    """For each pair of positions, the first move of the best alignment of what follows."""
+    moves = np.empty((len(a), len(b)), np.uint8)
+    below = np.zeros(len(b) + 1, np.int64)
+    traits = np.ascontiguousarray(b.T)
+    for i in reversed(range(len(a))):
+        paired = below[1:] + (traits == a[i][:, None]).sum(axis=0) * _TRAIT_WORTH + 1
+        best = np.maximum.accumulate(np.maximum(paired, below[:-1])[::-1])[::-1]
+        moves[i] = np.where(best == paired, _PAIR, np.where(best == below[:-1], _SKIP_A, _SKIP_B))
+        below[:-1] = best
+    return moves
+
+
+def match(
+    a: Sequence[Item], b: Sequence[Item], *keys: Callable[[Item], Hashable]
+) -> list[tuple[Item | None, Item | None]]:
+    """Pair items by the first key, what is left by the next, and so on. The order is that of `a`, then the rest."""
+    partners: dict[int, int] = {}
+    free = dict(enumerate(b))
+    for key in keys:
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for j, item in free.items():
+            waiting[key(item)].append(j)
+        for i, item in enumerate(a):
+            if i not in partners and (alike := waiting.get(key(item))):
+                partners[i] = alike.popleft()
+                del free[partners[i]]
+    pairs = [(item, b[partners[i]] if i in partners else None) for i, item in enumerate(a)]
+    return [*pairs, *((None, item) for item in free.values())]

@@ -1,0 +1,140 @@
+"""Align the turns of two agent runs, and say how each pair differs."""
+
+from collections.abc import Hashable
+from typing import get_args
+
+from turnscope.model.content import ContentRef, Contents
+from turnscope.model.diff import CallPair, CallSide, Difference, Step, StepChange, SubAgentPair, TurnSide
+from turnscope.model.run import AgentRun, ToolCall, Turn
+from turnscope.runs.diff.alignment import align, match
+from turnscope.runs.diff.identity import Identities
+from turnscope.runs.transcript import text_of
+
+_Placed = tuple[int, AgentRun]
+"""A sub-agent, and its position in its turn."""
+
+
+class StepBuilder:
+    def __init__(self, a: Contents, b: Contents, identities: Identities) -> None:
+        self._a, self._b, self._ids = a, b, identities
+        self.uncompared_calls = 0
+
+    def steps(self, a: AgentRun | None, b: AgentRun | None) -> list[Step]:
+        left, right = a.turns if a else [], b.turns if b else []
+        pairs = align([self._traits(turn) for turn in left], [self._traits(turn) for turn in right])
+        # The top agents of two runs may have different names. Only a hand-off that one of them lacks is a difference.
+        names = (a.agent if a else "", b.agent if b else "")
+        return [self._step(None if i is None else left[i], None if j is None else right[j], names) for i, j in pairs]
+
+    def _request(self, call: ToolCall) -> Hashable:
+        return call.name, self._ids.of(call.arguments)
+
+    def _exchange(self, call: ToolCall) -> Hashable:
+        return self._request(call), call.status, self._ids.of(call.result or call.error)
+
+    def _traits(self, turn: Turn) -> tuple[Hashable, ...]:
+        """From loose to strict. Parallel calls have no order."""
+        calls = turn.tool_calls
+        return (
+            calls[0].name if calls else None,
+            tuple(sorted(call.name for call in calls)),
+            frozenset(map(self._request, calls)),
+            frozenset(map(self._exchange, calls)),
+        )
+
+    def _step(self, a: Turn | None, b: Turn | None, names: tuple[str, str]) -> Step:
+        calls_a, calls_b = a.tool_calls if a else [], b.tool_calls if b else []
+        calls = [self._calls(*pair) for pair in match(calls_a, calls_b, self._exchange, self._request, _name)]
+        below_a, below_b = (list(enumerate(turn.sub_agents if turn else [])) for turn in (a, b))
+        sub_agents = [self._sub_agents(*pair) for pair in match(below_a, below_b, self._task, _agent)]
+        found: set[Difference] = set()
+        change: StepChange = "inserted" if a else "missing"
+        if a and b:
+            found.update(difference for pair in calls for difference in pair.differences)
+            if _failed(a) != _failed(b):
+                found.add("error")
+            if a.handoff != b.handoff or (a.agent != b.agent and (a.agent, b.agent) != names):
+                found.add("agent")
+            if any(step.change != "same" for pair in sub_agents for step in pair.steps):
+                found.add("sub_agent")
+            change = "changed" if found else "same"
+        return Step(
+            change=change,
+            differences=[difference for difference in get_args(Difference) if difference in found],
+            a=_turn_side(a, self._a) if a else None,
+            b=_turn_side(b, self._b) if b else None,
+            calls=calls,
+            sub_agents=sub_agents,
+        )
+
+    def _calls(self, a: ToolCall | None, b: ToolCall | None) -> CallPair:
+        differences: list[Difference] = []
+        if a and b:
+            if self._ids.differ(a.arguments, b.arguments):
+                differences.append("arguments")
+            if a.status != b.status or self._ids.differ(a.result, b.result) or self._ids.differ(a.error, b.error):
+                differences.append("result")
+            self.uncompared_calls += _lacks_content(a) or _lacks_content(b)
+        else:
+            differences.append("tool")
+        return CallPair(
+            a=_call_side(a, self._a) if a else None, b=_call_side(b, self._b) if b else None, differences=differences
+        )
+
+    def _task(self, placed: _Placed) -> Hashable:
+        return _agent(placed), self._ids.of(placed[1].goal)
+
+    def _sub_agents(self, left: _Placed | None, right: _Placed | None) -> SubAgentPair:
+        (a_position, a), (b_position, b) = left or (None, None), right or (None, None)
+        return SubAgentPair(
+            agent=next(side.agent for side in (a, b) if side),
+            a_position=a_position,
+            b_position=b_position,
+            a_outcome=a.outcome if a else None,
+            b_outcome=b.outcome if b else None,
+            steps=self.steps(a, b),
+        )
+
+
+def _name(call: ToolCall) -> str:
+    return call.name
+
+
+def _agent(placed: _Placed) -> str:
+    return placed[1].agent
+
+
+def _failed(turn: Turn) -> bool:
+    return bool(turn.error or turn.error_type)
+
+
+def _lacks_content(call: ToolCall) -> bool:
+    return call.arguments is None or (call.status == "ok" and call.result is None)
+
+
+def _value(ref: ContentRef | None, contents: Contents) -> object:
+    return contents.get(ref.key) if ref else None
+
+
+def _turn_side(turn: Turn, contents: Contents) -> TurnSide:
+    return TurnSide(
+        index=turn.index,
+        agent=turn.agent,
+        span_id=turn.span_id,
+        model=turn.model,
+        handoff=turn.handoff,
+        text=text_of(_value(turn.reply, contents)),
+        error=text_of(_value(turn.error, contents)) or turn.error_type,
+        cost_usd=turn.cost.total if turn.cost else None,
+    )
+
+
+def _call_side(call: ToolCall, contents: Contents) -> CallSide:
+    return CallSide(
+        name=call.name,
+        status=call.status,
+        arguments=_value(call.arguments, contents),
+        result=_value(call.result, contents),
+        result_empty=bool(call.result and call.result.empty),
+        error=text_of(_value(call.error, contents)) or call.error_type,
+    )
