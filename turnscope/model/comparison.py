@@ -1,0 +1,65 @@
+"""Two groups of one agent's runs, measure by measure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+Dimension = Literal["prompt_version", "model", "period"]
+Verdict = Literal["worse", "better", "changed", "same", "too_few"]
+Unit = Literal["share", "turns", "usd", "ms"]
+
+
+class Moments(Struct, frozen=True):
+    runs: int
+    mean: float
+    variance: float
+
+
+class Group(Struct, frozen=True, kw_only=True):
+    """What the store counts of a group's ended runs."""
+
+    runs: int
+    successes: int
+    turn_caps: int
+    turns: Moments
+    cost: Moments
+    """Of the runs whose calls all have a price."""
+    log_duration: Moments
+    findings: dict[str, int]
+    """By kind, the runs that have it."""
+    tools: dict[str, int]
+    """By tool, the runs that called it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Measure:
+    name: str
+    """`success`, `turn_cap`, `turns`, `cost`, `latency`, a kind of finding, or a tool's name."""
+    section: Literal["runs", "findings", "tools"]
+    unit: Unit
+    baseline: Interval | None
+    candidate: Interval | None
+    change: Interval | None
+    """Of a share, the difference. Of an amount, the relative change: 0.5 is half as much again."""
+    verdict: Verdict
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Comparison:
+    agent: str
+    by: Dimension
+    baseline: str
+    candidate: str
+    baseline_runs: int
+    candidate_runs: int
+    regression: bool
+    summary: str
+    measures: list[Measure]
