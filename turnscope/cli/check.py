@@ -1,0 +1,112 @@
+"""`turnscope check`."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.text import Text
+
+from turnscope.cli.client import DEFAULT_URL, Client, Key, Url
+from turnscope.cli.terminal import out, plain
+from turnscope.errors import InvalidInput, NotFound, TurnscopeError
+
+if TYPE_CHECKING:
+    from turnscope.model.transcript import RunSummary
+
+
+def check(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Runs' ids, or files that `export` wrote.")
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(help="Findings and outcomes that fail a run, such as loop,turn_cap; or none.")
+    ] = None,
+    min_success: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The lowest share of the runs that must succeed, such as 0.9.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="Also write the results to this file, as JUnit XML.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Check the stored runs of this agent.")] = None,
+    prompt_version: Annotated[str | None, typer.Option(help="Check the stored runs of this prompt version.")] = None,
+    conversation: Annotated[str | None, typer.Option(help="Check the stored runs of this conversation.")] = None,
+    since: Annotated[str | None, typer.Option(help="Check the stored runs from this RFC 3339 time on.")] = None,
+    last: Annotated[int | None, typer.Option(min=1, help="Of the stored runs, check only the newest few.")] = None,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for runs to arrive and to end.")] = 5,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Fail on chosen findings or outcomes, or on too low a success rate. Exits with 1 if a check fails."""
+    from turnscope.cli.junit import junit_xml
+    from turnscope.runs.checks import check_run, check_success_rate, chosen_faults
+
+    faults = chosen_faults(fail_on or (), min_success is not None)
+    filters = {"agent": agent, "prompt_version": prompt_version, "conversation": conversation, "since": since}
+    if bool(sources) == bool(last or any(filters.values())):
+        raise InvalidInput("Either name runs or files, or choose stored runs with options such as --agent and --since.")
+    client, deadline = Client(url, key), time.monotonic() + wait
+    if sources:
+        found = [run for source in sources for run in _named(source, client, deadline)]
+    else:
+        found = _ended(lambda: list(_listed(client, filters, last)), deadline)
+    runs = list({run.id: run for run in found}.values())
+    results = [check_run(run, faults) for run in runs]
+    if min_success is not None:
+        results.append(check_success_rate(runs, min_success))
+
+    for result in results:
+        verdict = ("FAIL", "bold red") if result.failures else ("PASS", "green")
+        out.print(Text.assemble(verdict, f"  {plain(result.group)}: {plain(result.name)}"), soft_wrap=True)
+        for kind, sentence in result.failures:
+            out.print(f"      {kind}: {plain(sentence)}", soft_wrap=True)
+    failed = sum(bool(result.failures) for result in results)
+    out.print(f"{failed} failed, {len(results) - failed} passed.", style="bold")
+    if junit:
+        try:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            junit.write_bytes(junit_xml(results))
+        except OSError as error:
+            raise TurnscopeError(f"{junit} cannot be written: {error.strerror}.") from None
+    if failed:
+        raise typer.Exit(1)
+
+
+def _named(source: str, client: Client, deadline: float) -> list["RunSummary"]:
+    from turnscope.cli.export_file import is_run_id, read_export
+
+    if not is_run_id(source):
+        return [read_export(Path(source)).run]
+    try:
+        return _ended(lambda: [client.get(f"/runs/{source}")], deadline)
+    except NotFound as error:
+        raise NotFound(f"{source}: {error}") from None
+
+
+def _listed(client: Client, filters: dict[str, Any], last: int | None) -> Iterator[Any]:
+    cursor, count = None, 0
+    while count != last:
+        page = client.get("/runs", **filters, cursor=cursor, limit=min(last - count, 1000) if last else 1000)
+        yield from page["runs"]
+        cursor, count = page["next_cursor"], count + len(page["runs"])
+        if cursor is None:
+            break
+    if not count:
+        raise NotFound("No run matches, so nothing was checked. See `turnscope runs` for what has arrived.")
+
+
+def _ended(read: Callable[[], list[Any]], deadline: float) -> list["RunSummary"]:
+    """A test that has just run its agent is ahead of the exporter and of assembly."""
+    import msgspec
+
+    from turnscope.model.transcript import RunSummary
+
+    while True:
+        late = time.monotonic() >= deadline
+        try:
+            runs = msgspec.convert(read(), list[RunSummary])
+            if late or all(run.outcome != "running" for run in runs):
+                return runs
+        except NotFound:
+            if late:
+                raise
+        time.sleep(0.25)
