@@ -7,11 +7,13 @@ from starlette.responses import Response
 
 from turnscope.api.responses import explain
 from turnscope.errors import Unauthenticated
-from turnscope.viewer import assets, sign_in_page
+from turnscope.viewer import assets, compare_page, diff_page, sign_in_page
 from turnscope.viewer.rendering import render
 
 _PAGE_ROUTERS: list[APIRouter] = [
     assets.router,
+    compare_page.router,
+    diff_page.router,
     sign_in_page.router,
 ]
 _HEADINGS = {
