@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from turnscope.api import alerts, audit, health, runs
+from turnscope.api import alerts, audit, compare, diff, erasures, export, health, mcp, retention, runs
 from turnscope.api.responses import ERROR_RESPONSES, json_error
 from turnscope.api.services import Services
 from turnscope.collector.otlp_http import HttpReceiver
@@ -16,7 +16,7 @@ from turnscope.errors import TurnscopeError
 from turnscope.store.database import StoreError
 from turnscope.viewer import site
 
-_API_ROUTERS = [runs.router, alerts.router, audit.router]
+_API_ROUTERS = [module.router for module in (runs, diff, compare, export, alerts, erasures, retention, audit)]
 _FOR_PROGRAMS = ("/api/", "/v1", "/mcp", "/metrics", "/healthz", "/openapi.json")
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ def create_app(services: Services) -> FastAPI:
     receiver = HttpReceiver(services.ingest, services.access.authorize_ingest, services.settings.ingest.body_timeout)
     app.router.routes += receiver.routes()
     app.include_router(health.router, responses=ERROR_RESPONSES)
+    app.include_router(mcp.router)
     for router in _API_ROUTERS:
         app.include_router(router, prefix="/api/v1", responses=ERROR_RESPONSES)
     site.install(app)

@@ -1,11 +1,12 @@
 """The list of commands."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from turnscope.cli import alerts, audit, backup, keys, redact, runs, serve
+from turnscope.cli import alerts, audit, backup, check, compare, diff, import_files, keys, redact, replay, runs, serve
 
 # Typer's own tracebacks print local variables, which may hold unredacted text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,17 +25,25 @@ def _turnscope(
     """Record what AI agents do, and say what went wrong."""
 
 
-for command in (
-    serve.serve,
-    serve.demo,
-    runs.runs,
-    runs.show,
-    runs.rebuild,
-    backup.backup,
-    backup.restore,
-    audit.audit,
-    redact.redact,
-):
-    app.command()(command)
-app.add_typer(alerts.app, name="alerts")
-app.add_typer(keys.app, name="keys")
+_PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Collect": {"serve": serve.serve, "demo": serve.demo, "import": import_files.import_files, "redact": redact.redact},
+    "Investigate": {
+        "runs": runs.runs,
+        "show": runs.show,
+        "diff": diff.diff,
+        "compare": compare.compare,
+        "export": replay.export,
+        "replay": replay.replay,
+        "check": check.check,
+        "alerts": alerts.app,
+    },
+    "Govern": {"audit": audit.audit, "keys": keys.app},
+    "Maintain": {"rebuild": runs.rebuild, "backup": backup.backup, "restore": backup.restore},
+}
+
+for panel, commands in _PANELS.items():
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
