@@ -1,25 +1,79 @@
-"""Expiry and erasure, as the rest of the server meets them."""
+"""Expiry, holds and erasure, as the rest of the server meets them."""
 
 from collections.abc import Callable
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from turnscope.compliance.audit import AuditLog
+from turnscope.compliance.eraser import Eraser
+from turnscope.compliance.erasures import Erasures
+from turnscope.compliance.holds import Holds
+from turnscope.compliance.policies import Policies
+from turnscope.compliance.processes import Processes
+from turnscope.compliance.report import build_report
+from turnscope.compliance.screen import Screen
+from turnscope.compliance.subjects import SubjectKeys
+from turnscope.compliance.sweeper import Sweeper
+from turnscope.errors import Unavailable
 from turnscope.model.batch import ProjectBatch
+from turnscope.model.reader import Reader
+from turnscope.model.retention import RetentionReport
 from turnscope.model.stored_trace import StoredTrace
 from turnscope.store.store import Store
+
+_RIVAL_CHECK_EVERY = timedelta(seconds=5)
 
 
 class Compliance:
     def __init__(self, store: Store, key: bytes, audit: AuditLog, oldest_spooled: Callable[[], int | None]) -> None:
+        keys = SubjectKeys(key)
         self._store = store
+        self.policies = Policies(store, audit)
+        self.holds = Holds(store, keys, audit)
+        self.erasures = Erasures(store, keys, audit, self.holds)
+        self._screen = Screen(store, keys)
+        self._processes = Processes(store, oldest_spooled)
+        self._eraser = Eraser(store, keys, audit, self.holds, self._processes)
+        self._sweeper = Sweeper(store, self.holds)
+        self._rivals_checked_at = datetime.now(UTC)
+        # Erasures must know of this process before it takes a span. If the store is away, they know it from before.
+        with suppress(Unavailable):
+            self._processes.beat(store.retention.ledger.refresh(store.ingest_db))
+            if store.settings.background:
+                self.policies.publish_configuration()
 
     def screen_batches(self, batches: list[ProjectBatch]) -> list[ProjectBatch]:
-        """Called just before each insert, also when the spool drains."""
-        return batches
+        """Called just before each insert, also when the spool drains, with `store.writing` held."""
+        return self._screen.batches(batches)
 
     def screen_traces(self, traces: list[StoredTrace]) -> list[StoredTrace]:
         """Called before traces are assembled, with `store.assembling` held."""
-        return traces
+        return self._screen.traces(traces)
 
     def tick(self, now: datetime) -> None:
-        """Called about once a second in every process. Sweeps and erases only if `settings.background`."""
+        """Called about once a second in every process, to learn what the others have changed and to answer."""
+        if self._store.topology.embedded:
+            return
+        self._processes.beat(self._store.retention.ledger.refresh())
+        if self._store.settings.background and abs(now - self._rivals_checked_at) > _RIVAL_CHECK_EVERY:
+            self._rivals_checked_at = now
+            self._processes.look_for_rivals()
+
+    def erase(self) -> None:
+        """Take each open erasure as far as it can go. For the background process."""
+        self._eraser.step()
+
+    def sweep(self) -> None:
+        """Remove what has expired, if it is time to look. For the background process."""
+        self.policies.publish_configuration()
+        self._sweeper.step()
+
+    def report(self, reader: Reader) -> RetentionReport:
+        self._store.retention.ledger.refresh()
+        policy = self.policies.current(reader.project)
+        return build_report(self._store, reader.project, policy, self.holds.all(reader), self.erasures.all(reader))
+
+    def close(self) -> None:
+        """Call it after the last write."""
+        with suppress(Unavailable):
+            self._processes.sign_off()

@@ -16,3 +16,6 @@ class RetentionSettings(Section):
     content: Duration = Field(timedelta(days=30), description="How long prompts, arguments and results are kept.")
     metadata: Duration = Field(timedelta(days=400), description="How long counts, costs and findings are kept.")
     projects: dict[str, ProjectRetention] = {}
+    process_timeout: Duration = Field(
+        timedelta(days=1), description="The silence after which erasures stop waiting for another Turnscope process."
+    )

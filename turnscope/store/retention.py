@@ -3,9 +3,27 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from turnscope.config.retention import ProjectRetention, RetentionSettings
+from turnscope.config.retention import RetentionSettings
 from turnscope.model.clock import to_micros
+from turnscope.model.retention import Configured, Override, Periods
 from turnscope.store.database import Database
+from turnscope.store.ledger import Ledger
+
+HELD = "trace_id IN (SELECT trace_id FROM held_runs WHERE project = {project:String})"
+"""What a deletion must leave. It asks the table itself, so it sees a hold that another process has only just placed."""
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """A run that first arrived by then has expired. Microseconds since 1970."""
+
+    content: int
+    metadata: int
+
+    @classmethod
+    def of(cls, periods: Periods, now: int) -> "Cutoffs":
+        content = min(periods.content, periods.metadata)  # content is only ever reached through its run
+        return cls(max(0, now - round(content * 1e6)), max(0, now - round(periods.metadata * 1e6)))
 
 
 @dataclass(frozen=True)
@@ -14,22 +32,40 @@ class Kept:
 
     metadata: str
     content: str
+    held: str
     params: dict[str, object]
 
 
 class Retention:
     def __init__(self, db: Database, settings: RetentionSettings) -> None:
-        self._db = db
-        self._settings = settings
+        self.ledger = Ledger(db)
+        self._own = Configured.of(settings)
+
+    def configured(self, project: str) -> Periods:
+        return (self.ledger.current().configured or self._own).periods(project)
+
+    def override(self, project: str) -> Override:
+        return self.ledger.current().overrides.get(project, Override(project))
+
+    def periods(self, project: str) -> Periods:
+        return self.override(project).over(self.configured(project))
 
     def kept(self, project: str) -> Kept:
-        own = self._settings.projects.get(project, ProjectRetention())
-        now = datetime.now(UTC)
+        snapshot = self.ledger.current()
+        cutoffs = Cutoffs.of(self.periods(project), to_micros(datetime.now(UTC)))
+        purge = snapshot.purges.get(project)
+        params: dict[str, object] = {
+            "metadata_cutoff": cutoffs.metadata,
+            "content_cutoff": max(cutoffs.content, purge.content_until if purge else 0),
+        }
+        held, or_held = "false", ""
+        if holds := snapshot.active_holds.get(project):
+            params["holds"] = [hold.id for hold in holds]
+            held = "trace_id IN (SELECT trace_id FROM held_runs WHERE hold IN {holds:Array(String)})"
+            or_held = f" OR {held}"
         return Kept(
-            metadata="arrived_at > fromUnixTimestamp64Micro({metadata_cutoff:Int64})",
-            content="arrived_at > fromUnixTimestamp64Micro({content_cutoff:Int64})",
-            params={
-                "metadata_cutoff": to_micros(now - (own.metadata or self._settings.metadata)),
-                "content_cutoff": to_micros(now - (own.content or self._settings.content)),
-            },
+            metadata="arrived_at > fromUnixTimestamp64Micro({metadata_cutoff:Int64})" + or_held,
+            content="arrived_at > fromUnixTimestamp64Micro({content_cutoff:Int64})" + or_held,
+            held=held,
+            params=params,
         )

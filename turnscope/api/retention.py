@@ -1,0 +1,83 @@
+"""Routes for the retention report, the policy and legal holds."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from turnscope.api.access import Complies
+from turnscope.api.services import Served
+from turnscope.api.subjects import HoldRequest
+from turnscope.compliance.policies import Changes
+from turnscope.config.units import Duration
+from turnscope.model.erasure import HoldDetail
+from turnscope.model.retention import PolicyPreview, RetentionReport
+
+router = APIRouter(tags=["compliance"])
+
+_Period = Annotated[
+    Duration, WithJsonSchema({"type": "string", "pattern": r"^[1-9]\d{0,3}[smhd]$", "examples": ["30d"]})
+]
+
+
+class PolicyChange(BaseModel):
+    """A period that is left out stays as it is. Null follows the configuration again."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    content: _Period | None = Field(None, description="How long prompts, arguments and results are kept.")
+    metadata: _Period | None = Field(None, description="How long counts, costs and findings are kept.")
+
+    def changes(self) -> Changes:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+@dataclass
+class HoldList:
+    holds: list[HoldDetail]
+
+
+@router.get("/retention")
+def get_retention(
+    services: Served,
+    reader: Complies,
+    response: Response,
+    download: Annotated[bool, Query(description="As a file with the date in its name.")] = False,
+) -> RetentionReport:
+    """What the project keeps, what expires next, and what was redacted, held and erased."""
+    report = services.compliance.report(reader)
+    if download:
+        name = f"turnscope-retention-{report.generated_at:%Y-%m-%d}.json"
+        response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
+    return report
+
+
+@router.post("/retention/preview")
+def preview_policy(services: Served, reader: Complies, body: PolicyChange) -> PolicyPreview:
+    """What a policy would remove now. Changes nothing."""
+    return services.compliance.policies.preview(reader, body.changes())
+
+
+@router.patch("/retention")
+def change_policy(services: Served, reader: Complies, body: PolicyChange) -> PolicyPreview:
+    """Change the project's periods, for what is already stored too. They win over the configuration's."""
+    return services.compliance.policies.change(reader, body.changes())
+
+
+@router.get("/holds")
+def list_holds(services: Served, reader: Complies) -> HoldList:
+    """Active holds first."""
+    return HoldList(services.compliance.holds.all(reader))
+
+
+@router.post("/holds", status_code=201)
+def place_hold(services: Served, reader: Complies, body: HoldRequest) -> HoldDetail:
+    """Suspend expiry and erasure for the subject's runs, those still to come included."""
+    return services.compliance.holds.place(reader, body.subject(services, reader))
+
+
+@router.delete("/holds/{hold_id}")
+def release_hold(services: Served, reader: Complies, hold_id: str) -> HoldDetail:
+    """Runs that expired or were erased while it lasted go now."""
+    return services.compliance.holds.release(reader, hold_id)

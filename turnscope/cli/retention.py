@@ -1,0 +1,179 @@
+"""`turnscope retention`, with `set`, `hold` and `release`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+from rich.filesize import decimal
+from rich.table import Table
+
+from turnscope.cli.client import DEFAULT_URL, Client, Key, Url
+from turnscope.cli.confirm import DryRun, Yes, confirm
+from turnscope.cli.erase import Conversation, Mentions, Run, User, moment
+from turnscope.cli.terminal import AsJson, err, out, plain, print_json
+from turnscope.errors import TurnscopeError
+from turnscope.model.figures import count
+
+app = typer.Typer()
+
+_ROWS_SHOWN = 20
+
+
+@app.callback(invoke_without_command=True)
+def retention(context: typer.Context, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
+    """Report what is kept, redacted, held and erased. Change the policy, and place or release legal holds."""
+    if context.invoked_subcommand is None:
+        (print_json if as_json else _print_report)(Client(url, key).get("/retention"))
+    else:
+        # Ignored, an address given before the subcommand would change another server than the one that was meant.
+        context.default_map = {context.invoked_subcommand: {"url": url, "key": key, "as_json": as_json}}
+
+
+@app.command("set")
+def set_policy(
+    content: Annotated[str | None, typer.Option(help="How long content is kept, such as 7d.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="How long counts, costs and findings are kept.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Follow the configuration for a period not given.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Change the project's periods, for what is already stored too. Shows a preview first."""
+    periods = {"content": content, "metadata": metadata}
+    change = {name: period for name, period in periods.items() if reset or period is not None}
+    if not change:
+        raise TurnscopeError("Give --content, --metadata or --reset.")
+    client = Client(url, key)
+    if dry_run or not yes:
+        effect = client.post("/retention/preview", change)
+    if not dry_run:
+        if not yes:
+            err.print(_describe(effect))
+            confirm("Apply it?")
+        effect = client.api("PATCH", "/retention", body=change)
+    if as_json:
+        print_json(effect)
+    else:
+        out.print(_describe(effect), "Nothing was changed." if dry_run else "The policy is in force.", sep="\n")
+
+
+@app.command()
+def hold(
+    user: User = None,
+    conversation: Conversation = None,
+    run: Run = None,
+    reason: Annotated[str, typer.Option(help="Such as a case's number.")] = "",
+    mentions: Mentions = True,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Suspend expiry and erasure for a user, a conversation or a run."""
+    body = {"user": user, "conversation": conversation, "run": run, "reason": reason, "mentions": mentions}
+    placed = Client(url, key).post("/holds", body)
+    if as_json:
+        print_json(placed)
+    else:
+        out.print(f"Hold {plain(placed['id'])} is in place. Runs that it keeps now: {count(placed['run_count'])}.")
+
+
+@app.command()
+def release(
+    hold_id: Annotated[str, typer.Argument(metavar="HOLD", help="The hold's id.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Release a hold. Runs that expired or were erased while it lasted go at once."""
+    if not yes:
+        confirm("Runs that expired or were erased under this hold go at once. Release it?")
+    released = Client(url, key).api("DELETE", f"/holds/{quote(hold_id, safe='')}")
+    if as_json:
+        print_json(released)
+    else:
+        out.print(f"Hold {plain(released['id'])} is released.")
+
+
+def _describe(effect: dict[str, Any]) -> str:
+    policy = effect["policy"]
+    return plain(
+        f"Content {policy['content']}, metadata {policy['metadata']}. Runs removed: {count(effect['runs_removed'])}."
+        f" Runs losing their content: {count(effect['runs_losing_content'])}."
+        f" Kept by a hold: {count(effect['runs_held'])}."
+    )
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table, rows = Table(*header, box=None, pad_edge=False), list(rows)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows[:_ROWS_SHOWN]:
+        table.add_row(*map(plain, row))
+    if rows:
+        out.print("", table)
+    if len(rows) > _ROWS_SHOWN:
+        out.print(f"And {len(rows) - _ROWS_SHOWN:,} more, which --json lists.")
+
+
+def _holdings(report: dict[str, Any], name: str) -> dict[str, str]:
+    policy, kept = report["policy"], report[name]
+    overridden = policy[f"{name}_source"] == "override"
+    return {
+        "Kept for": policy[name] + (f" (configured: {policy[f'configured_{name}']})" if overridden else ""),
+        "Runs": count(report["runs_with_content" if name == "content" else "runs"]),
+        "Rows": count(kept["rows"]),
+        "Size": decimal(kept["bytes"]),
+        "Oldest row": moment(kept["oldest_row"]),
+        "Next expiry": moment(kept["next_expiry"]),
+        "Runs expiring in a day": count(kept["runs_expiring_in_a_day"]),
+        "Runs expiring in a week": count(kept["runs_expiring_in_a_week"]),
+        "Rows awaiting the sweep": count(kept["expired_rows"]),
+        "Overdue rows": count(kept["overdue_rows"]),
+    }
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    out.print(f"Project {plain(report['project'])} at {moment(report['generated_at'])}. Times are UTC.")
+    content, metadata = _holdings(report, "content"), _holdings(report, "metadata")
+    _print_table(("", "Content", "Metadata"), ((label, content[label], metadata[label]) for label in content))
+    purge = report["last_purge"]
+    purged = f"{moment(purge['at'])}, {count(sum(purge['rows'].values()))} rows" if purge else "none yet"
+    out.print(f"\nLast purge: {purged}. Redaction failures: {count(report['redaction_failures'])}.")
+    _print_table(
+        ("Redacted", "Tool", "Values"),
+        ((row["type"], row["tool"] or "–", count(row["count"])) for row in report["redactions"]),
+    )
+    _print_table(
+        ("Hold", "On", "Runs", "Placed", "By", "Reason"),
+        (
+            (
+                row["id"],
+                f"{row['subject']['kind']} {row['stored_id']}",
+                count(row["run_count"]),
+                moment(row["placed_at"]),
+                row["placed_by"],
+                row["reason"],
+            )
+            for row in report["holds"]
+            if not row["released_at"]
+        ),
+    )
+    _print_table(
+        ("Erasure", "Subject", "State", "Removed", "Kept", "Requested", "By"),
+        (
+            (
+                row["id"],
+                f"{row['subject']['kind']} {row['subject']['tag']}",
+                row["state"],
+                count(row["removed"]["runs"]),
+                count(row["kept_count"]),
+                moment(row["requested_at"]),
+                row["requested_by"],
+            )
+            for row in report["erasures"]
+        ),
+    )

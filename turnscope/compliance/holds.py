@@ -1,0 +1,103 @@
+"""Legal holds. A hold keeps the same runs that an erasure of its subject would take, and those that arrive later."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from turnscope.compliance.audit import AuditLog
+from turnscope.compliance.subjects import SubjectKeys
+from turnscope.errors import NotFound
+from turnscope.model.clock import from_micros
+from turnscope.model.erasure import Hold, HoldDetail, Match, Subject, SubjectTag
+from turnscope.model.reader import Reader
+from turnscope.store.assembly import read_progress, write_progress
+from turnscope.store.deletion import forget_subjects, store_time
+from turnscope.store.held import add_held, count_held, remove_held
+from turnscope.store.ledger import Snapshot
+from turnscope.store.store import Store
+from turnscope.store.subjects import find_traces
+
+# Inserts commit out of order.
+_OVERLAP = 300 * 10**6
+
+
+class Holds:
+    def __init__(self, store: Store, keys: SubjectKeys, audit: AuditLog) -> None:
+        self._store, self._keys, self._audit = store, keys, audit
+        self._ledger = store.retention.ledger
+
+    def place(self, reader: Reader, subject: Subject) -> HoldDetail:
+        """No deletion that starts after this returns touches the subject's runs."""
+        hold = Hold(
+            id=secrets.token_hex(8),
+            project=reader.project,
+            kind=subject.kind,
+            tag=self._keys.tag(subject),
+            marks=self._keys.marks(subject),
+            placed_by=reader.name,
+            placed_at=store_time(self._store),
+        )
+        runs = [subject.stored_id] if subject.kind == "run" else None
+        self._audit.record(reader, "hold.place", hold=hold.id, kind=hold.kind, tag=hold.tag, runs=runs)
+        self._ledger.write(hold, self._keys.seal(hold.project, hold.id, subject))
+        self._extend(hold, subject)
+        return self._get(reader, hold.id)
+
+    def release(self, reader: Reader, hold_id: str) -> HoldDetail:
+        """Whatever expired or was erased in the meantime goes now."""
+        hold = self._ledger.refresh().holds.get(hold_id)
+        if hold is None or hold.project != reader.project:
+            raise NotFound("There is no such hold.")
+        if hold.released_at is None:
+            self._audit.record(reader, "hold.release", hold=hold.id, kind=hold.kind, tag=hold.tag)
+            released = replace(hold, released_by=reader.name, released_at=store_time(self._store))
+            self._tidy(self._ledger.write(released), hold.project)
+        return self._get(reader, hold.id)
+
+    def all(self, reader: Reader) -> list[HoldDetail]:
+        """Active ones first, then the newest."""
+        snapshot, counts = self._ledger.current(), count_held(self._store, reader.project)
+        holds = [hold for hold in snapshot.holds.values() if hold.project == reader.project]
+        holds.sort(key=lambda hold: (hold.released_at is not None, -hold.placed_at))
+        return [self._detail(reader, snapshot, hold, counts.get(hold.id, {})) for hold in holds]
+
+    def catch_up(self, project: str) -> None:
+        """Take in the runs that have arrived since the last time. Call it before deleting anything."""
+        snapshot = self._ledger.refresh()
+        for hold in snapshot.active_holds.get(project, ()):
+            self._extend(hold, self._keys.unseal(snapshot.subjects[hold.id]))
+        self._tidy(snapshot, project)
+
+    def _extend(self, hold: Hold, subject: Subject) -> None:
+        task = f"hold {hold.id}"
+        reached, now = read_progress(self._store, task), store_time(self._store)
+        found = find_traces(self._store, hold.project, subject, reached - _OVERLAP)
+        add_held(self._store.db, hold.project, hold.id, found)
+        if now - reached > _OVERLAP:
+            write_progress(self._store, task, now)
+
+    def _tidy(self, snapshot: Snapshot, project: str) -> None:
+        released = {hold.id for hold in snapshot.holds.values() if hold.project == project and hold.released_at}
+        if released and (leftover := released & count_held(self._store, project).keys()):
+            remove_held(self._store, project, sorted(leftover))
+        if sealed := released & snapshot.subjects.keys():
+            forget_subjects(self._store, sorted(sealed))
+
+    def _get(self, reader: Reader, hold_id: str) -> HoldDetail:
+        return next(hold for hold in self.all(reader) if hold.id == hold_id)
+
+    def _detail(self, reader: Reader, snapshot: Snapshot, hold: Hold, counts: dict[Match, int]) -> HoldDetail:
+        subject = None if hold.released_at else self._keys.unseal(snapshot.subjects[hold.id])
+        # A count of mentions alone would let a role without content rights search content.
+        may_count = reader.may_see_content or "id" in counts
+        return HoldDetail(
+            id=hold.id,
+            subject=SubjectTag(hold.kind, hold.tag),
+            stored_id=subject.stored_id if subject else None,
+            reason=subject.reason if subject else None,
+            run_count=sum(counts.values()) if subject and may_count else 0,
+            placed_by=hold.placed_by,
+            placed_at=from_micros(hold.placed_at),
+            released_by=hold.released_by,
+            released_at=from_micros(hold.released_at) if hold.released_at else None,
+        )

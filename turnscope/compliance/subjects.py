@@ -1,0 +1,124 @@
+"""A subject in its three forms: as the store is searched for it, as marks, and sealed."""
+
+import hmac
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+import msgspec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from turnscope.errors import InvalidInput
+from turnscope.model.erasure import ID_KINDS, Erasure, Hold, Marks, SealedSubject, Subject, SubjectKind
+from turnscope.model.mentions import is_distinctive, keyed_ids, phrase_of, phrases_in, token_count
+from turnscope.redaction.markers import MARKER, keyed_tag
+from turnscope.store.subjects import Carried
+
+_NONCE = 12
+# Someone who erases a value asks for it wherever it stands, so a shorter word will do than for an id.
+_SHORTEST_VALUE_WORD = 8
+
+
+def identify(kind: SubjectKind, typed: str, stored_id: str, markers: Sequence[str], mentions: bool) -> Subject:
+    """`stored_id` and `markers` are what redaction makes of `typed`."""
+    if any(not marker["tag"] for marker in MARKER.finditer(stored_id)):
+        raise InvalidInput(f"{kind}: this is masked without a tag, so it cannot be told from anyone else's.")
+    typed_phrase, masked = phrase_of(typed), MARKER.fullmatch(stored_id)
+    found = [marker for marker in map(MARKER.fullmatch, markers) if marker]
+    if kind == "value":
+        distinctive = is_distinctive(typed_phrase, _SHORTEST_VALUE_WORD)
+        tags = [marker["tag"] for marker in (*found, masked) if marker]
+        if not (tags or distinctive):
+            raise InvalidInput(
+                "value: this is neither personal data that redaction tags nor distinctive enough to look for."
+                " If it is a user's id, erase by user."
+            )
+        mentions = True
+    else:
+        distinctive = mentions and is_distinctive(typed_phrase)
+        # The user john.smith is not everyone who is called John Smith.
+        tags = [marker["tag"] for marker in (*(m for m in found if m["type"] != "PERSON"), masked) if marker]
+        tags = tags if distinctive else []
+    phrases = {phrase_of(text) for text in (typed, stored_id) if distinctive and not MARKER.fullmatch(text)}
+    return Subject(
+        kind=kind, stored_id=stored_id, mentions=mentions, tags=tuple(sorted(set(tags))), phrases=tuple(sorted(phrases))
+    )
+
+
+def rule_of(subject: Subject) -> str:
+    """How its runs are chosen, for the person who must approve it."""
+    if subject.kind == "run":
+        return "This one run."
+    if subject.kind == "value":
+        spelled = ", or the value itself as a whole token" if subject.phrases else ""
+        return f"Runs that hold the value's tag{spelled}, in content, in metadata or as an id."
+    rule = f"Runs in which any span or log carries this {subject.kind} id"
+    if not subject.mentions:
+        return f"{rule} under an attribute that Turnscope knows."
+    if subject.tags or subject.phrases:
+        return f"{rule}, and runs that name it as a whole token anywhere in their content or metadata."
+    return (
+        f"{rule}, and runs that have it as the whole value of a key such as {subject.kind}_id."
+        " It is too short or too plain to look for in other text."
+    )
+
+
+class SubjectKeys:
+    """All derive from the tag key, which never enters ClickHouse."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = hmac.digest(key, b"\0subject marks", "sha256")
+        self._cipher = AESGCM(hmac.digest(key, b"\0sealed subjects", "sha256"))
+        self.digest = lru_cache(50_000)(self._digest)
+
+    def tag(self, subject: Subject) -> str:
+        return keyed_tag(self._key, subject.stored_id)
+
+    def marks(self, subject: Subject) -> Marks:
+        kinds, phrases = ID_KINDS[subject.kind], (*subject.tags, *subject.phrases)
+        digests = [self._digest(kind, subject.stored_id) for kind in kinds]
+        digests += [self._digest(f"keyed {kind}", subject.stored_id) for kind in kinds if subject.mentions]
+        digests += [self._digest("phrase", phrase) for phrase in phrases]
+        return Marks(tuple(digests), tuple({(token_count(phrase), len(phrase)) for phrase in phrases}))
+
+    def seal(self, project: str, owner: str, subject: Subject) -> SealedSubject:
+        nonce = os.urandom(_NONCE)
+        sealed = self._cipher.encrypt(nonce, msgspec.json.encode(subject), owner.encode())
+        return SealedSubject(project, owner, nonce + sealed)
+
+    def unseal(self, record: SealedSubject) -> Subject:
+        plain = self._cipher.decrypt(record.sealed[:_NONCE], record.sealed[_NONCE:], record.owner.encode())
+        return msgspec.json.decode(plain, type=Subject)
+
+    def _digest(self, role: str, text: str) -> str:
+        return hmac.digest(self._key, f"{role}\0{text}".encode(errors="replace"), "sha256")[:16].hex()
+
+
+class Matcher:
+    """Tells whose a trace's records are, from marks alone. Its cost does not grow with their number."""
+
+    def __init__(self, keys: SubjectKeys, owners: Iterable[Erasure | Hold]) -> None:
+        self._keys = keys
+        self._owners: dict[str, list[str]] = defaultdict(list)
+        shapes: set[tuple[int, int]] = set()
+        for owner in owners:
+            shapes.update(owner.marks.shapes)
+            for digest in owner.marks.digests:
+                self._owners[digest].append(owner.id)
+        self._token_counts = {tokens for tokens, _ in shapes}
+        self._lengths = {length for _, length in shapes}
+
+    def owners(self, carried: Carried) -> set[str]:
+        return {owner for digest in self._digests(carried) for owner in self._owners.get(digest, ())}
+
+    def _digests(self, carried: Carried) -> Iterator[str]:
+        digest = self._keys.digest
+        yield from (digest(kind, stored_id) for kind, stored_id in carried.ids)
+        text = b" ".join(carried.texts).decode(errors="replace")
+        for kind in ID_KINDS["value"]:
+            yield from (digest(f"keyed {kind}", stored_id) for stored_id in keyed_ids(kind, text))
+        if self._token_counts:
+            text = " ".join([text, *(stored_id for _, stored_id in carried.ids)])
+            phrases = set(phrases_in(text, self._token_counts))
+            yield from (digest("phrase", phrase) for phrase in phrases if len(phrase) in self._lengths)
