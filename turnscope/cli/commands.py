@@ -6,7 +6,22 @@ from typing import Annotated
 
 import typer
 
-from turnscope.cli import alerts, audit, backup, check, compare, diff, import_files, keys, redact, replay, runs, serve
+from turnscope.cli import (
+    alerts,
+    audit,
+    backup,
+    check,
+    compare,
+    diff,
+    erase,
+    import_files,
+    keys,
+    redact,
+    replay,
+    retention,
+    runs,
+    serve,
+)
 
 # Typer's own tracebacks print local variables, which may hold unredacted text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -37,7 +52,7 @@ _PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "check": check.check,
         "alerts": alerts.app,
     },
-    "Govern": {"audit": audit.audit, "keys": keys.app},
+    "Govern": {"erase": erase.erase, "audit": audit.audit, "retention": retention.app, "keys": keys.app},
     "Maintain": {"rebuild": runs.rebuild, "backup": backup.backup, "restore": backup.restore},
 }
 

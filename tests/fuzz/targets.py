@@ -1,0 +1,75 @@
+"""What must hold for any bytes. `run.py` searches for bytes that break it; `found/` keeps what it has found."""
+
+import contextlib
+import logging
+
+import msgspec
+
+from turnscope.collector.compression import decompress
+from turnscope.collector.pipeline import Pipeline
+from turnscope.config import Settings
+from turnscope.errors import InvalidInput
+from turnscope.model.batch import RedactedBatch
+from turnscope.model.span import decode_spans
+from turnscope.runs.assemble import assemble
+from turnscope.runs.flatten import flatten
+from turnscope.runs.span_details import span_details
+from turnscope.runs.transcript import transcribe
+
+SETTINGS = Settings()
+PIPELINE = Pipeline(SETTINGS, b"a key for fuzzing only")
+
+
+class _Raise(logging.Handler):
+    def emit(self, record):
+        raise
+
+
+@contextlib.contextmanager
+def _no_fallback():
+    """The pipeline survives a dialect's exception by logging it. Here that is a finding."""
+    logger, handler = logging.getLogger("turnscope.collector"), _Raise()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def request(data):
+    """A request is refused as invalid, or each of its traces can be stored, assembled and shown."""
+    encoding = "json" if data.startswith(b"{") else "protobuf"
+    signal = "logs" if b"resourceLogs" in data[:40] else "traces"
+    try:
+        with _no_fallback():
+            packed = msgspec.msgpack.encode(PIPELINE.process(data, signal, encoding))
+    except InvalidInput:
+        return
+    batch = msgspec.msgpack.decode(packed, type=RedactedBatch)
+    contents = {row.key: msgspec.json.decode(row.body) for row in batch.contents}
+    for trace_id in {row.trace_id for row in batch.spans}:
+        spans = decode_spans(row.facts for row in batch.spans if row.trace_id == trace_id)
+        if run := assemble(trace_id, spans, SETTINGS):
+            assert assemble(trace_id, spans[::-1], SETTINGS) == run
+            row = flatten(run)
+            msgspec.json.encode(
+                [row, transcribe(run, row, "default", "shown", contents), span_details(spans, contents)]
+            )
+
+
+def redaction(data):
+    """Any text can be redacted, and an address beside it never gets through."""
+    text = data.decode(errors="replace")
+    redacted = PIPELINE.redactor.redact(f"{text} \n write to zq.kvx@example.org")
+    assert not redacted.failed
+    assert "zq.kvx" not in redacted.value
+    assert not PIPELINE.redactor.redact(text).failed
+
+
+def compression(data):
+    for encoding in ("gzip", "deflate", "zstd"):
+        with contextlib.suppress(InvalidInput):
+            decompress(data, encoding)
+
+
+TARGETS = {target.__name__: target for target in (request, redaction, compression)}
