@@ -6,10 +6,23 @@ from urllib.parse import urlencode
 
 from fastapi import Request
 
+from turnscope.model.clock import from_micros, to_micros
+
+_LATEST = to_micros(datetime(9999, 1, 1, tzinfo=UTC))
+
+
+def in_utc(time: datetime) -> datetime:
+    """A time without a zone is taken as UTC. The ends of the calendar are out of reach, as no zone could shift them."""
+    return from_micros(max(0, min(to_micros(time), _LATEST)))
+
+
+def instant(time: datetime) -> str:
+    return in_utc(time).isoformat().replace("+00:00", "Z")
+
 
 def _spell(value: object) -> str:
     if isinstance(value, datetime):
-        return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC).isoformat().replace("+00:00", "Z")
+        return instant(value)
     if isinstance(value, bool):
         return str(value).lower()
     return ",".join(value) if isinstance(value, tuple | list) else str(value)

@@ -1,7 +1,7 @@
 """Stored values as HTML. This is the only module that marks a string as safe, and it escapes all that it is given."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,6 +9,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from turnscope.redaction.markers import MARKER
+from turnscope.viewer.links import in_utc
 
 _CHIP_NAMES = {
     "EMAIL_ADDRESS": "email",
@@ -63,7 +64,7 @@ def moment(time: datetime | None, style: str = "short") -> Markup:
     """In UTC, which `times.js` turns into the reader's zone. The styles are `short`, `full` and `date`."""
     if time is None:
         return Markup("–")
-    time = time.astimezone(UTC)
+    time = in_utc(time)
     pattern = {"short": "%b %d, %H:%M UTC", "full": "%b %d, %Y, %H:%M:%S UTC", "date": "%b %d, %Y"}[style]
     return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
         time.isoformat(timespec="milliseconds"), style, time.strftime(pattern)

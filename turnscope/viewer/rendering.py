@@ -8,9 +8,10 @@ from starlette.responses import HTMLResponse
 
 from turnscope.api.access import caller_of
 from turnscope.model import figures
+from turnscope.model.overview import FAILED
 from turnscope.viewer import markup, wording
 from turnscope.viewer.assets import static_url
-from turnscope.viewer.links import changed_url, url
+from turnscope.viewer.links import changed_url, instant, url
 
 _POLICY = (
     "default-src 'none'",
@@ -48,10 +49,12 @@ _templates.filters |= {
     "chips": markup.chips,
     "as_text": markup.as_text,
     "moment": markup.moment,
+    "instant": instant,
 }
 _templates.globals |= {
     "static_url": static_url,
     "url": url,
+    "FAILED": FAILED,
     "OUTCOMES": wording.OUTCOMES,
     "FINDINGS": wording.FINDINGS,
     "GRAVE_FINDINGS": wording.GRAVE_FINDINGS,

@@ -5,13 +5,27 @@ from http import HTTPStatus
 from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import Response
 
-from turnscope.api.responses import explain
+from turnscope.api import aggregates, spreadsheet
+from turnscope.api.responses import ERROR_RESPONSES, explain
 from turnscope.errors import Unauthenticated
-from turnscope.viewer import assets, compare_page, diff_page, sign_in_page
+from turnscope.viewer import (
+    alert_pages,
+    assets,
+    compare_page,
+    diff_page,
+    list_pages,
+    overview_page,
+    run_pages,
+    sign_in_page,
+)
 from turnscope.viewer.rendering import render
 
 _PAGE_ROUTERS: list[APIRouter] = [
     assets.router,
+    overview_page.router,
+    list_pages.router,
+    run_pages.router,
+    alert_pages.router,
     compare_page.router,
     diff_page.router,
     sign_in_page.router,
@@ -26,7 +40,9 @@ _HEADINGS = {
 
 
 def install(app: FastAPI) -> None:
-    """Add the pages and their static files."""
+    """Add the pages and their static files, and the routes that give what they show as data."""
+    for router in (aggregates.router, spreadsheet.router):
+        app.include_router(router, prefix="/api/v1", responses=ERROR_RESPONSES)
     for router in _PAGE_ROUTERS:
         app.include_router(router, include_in_schema=False)
 

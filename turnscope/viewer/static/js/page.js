@@ -1,5 +1,42 @@
-// Loaded by every page.
+// Loaded by every page. Pages work without scripts; these add charts, live updates and keys.
 
+import { drawCharts, redrawCharts } from "./charts.js";
+import "./forms.js";
+import "./keys.js";
+import { keepLive, retryUntilDone } from "./live.js";
+import { loadOpenParts } from "./parts.js";
 import { localiseTimes } from "./times.js";
+import { showSelectedTurn } from "./turns.js";
 
-localiseTimes(document);
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.addEventListener("change", redrawCharts);
+
+// The choice is a cookie so that the server can apply it before the first paint.
+document.getElementById("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches;
+  root.dataset.theme = isDark ? "light" : "dark";
+  document.cookie = `turnscope_theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  redrawCharts();
+});
+
+// A table's row leads where its first link does.
+document.addEventListener("click", (event) => {
+  const row = event.target.closest("tr[data-row]");
+  if (!row || event.target.closest("a, button") || String(getSelection())) return;
+  const link = row.querySelector("a");
+  if (event.metaKey || event.ctrlKey) open(link.href);
+  else link.click();
+});
+
+function enhance() {
+  localiseTimes(document);
+  loadOpenParts();
+  drawCharts();
+}
+
+document.addEventListener("turnscope:changed", enhance);
+enhance();
+showSelectedTurn();
+keepLive();
+retryUntilDone();

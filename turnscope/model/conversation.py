@@ -1,0 +1,31 @@
+"""The runs that share a conversation id, summed up."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from turnscope.model.finding import FindingKind
+from turnscope.model.run import Outcome
+from turnscope.model.transcript import ContentState
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Conversation:
+    id: str
+    goal: str | None
+    """The first run's."""
+    content: ContentState
+    agents: list[str]
+    user_id: str | None
+    runs: int
+    outcome: Outcome
+    """The last run's."""
+    findings: list[FindingKind]
+    cost_usd: float | None
+    started_at: datetime
+    last_run_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ConversationPage:
+    conversations: list[Conversation]
+    next_cursor: str | None

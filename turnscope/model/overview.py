@@ -1,0 +1,112 @@
+"""How agents fare over a period. Unknown is None, not zero."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from turnscope.model.finding import FindingKind
+from turnscope.model.run import Outcome
+
+FAILED: tuple[Outcome, ...] = ("error", "turn_cap", "budget", "incomplete")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Measures:
+    """Rates, costs and durations are over the runs that are no longer running."""
+
+    runs: int
+    outcomes: dict[Outcome, int]
+    looped: int
+    success_rate: float | None
+    """Of the runs that succeeded or failed, which paused and escalated ones have not."""
+    turn_cap_rate: float | None
+    escalation_rate: float | None
+    cost_usd: float | None
+    wasted_usd: float | None
+    unpriced_runs: int
+    """Runs with a model call that has no price. They stay out of the median and the 95th percentile."""
+    median_cost_usd: float | None
+    p95_cost_usd: float | None
+    median_duration_ms: float | None
+    p95_duration_ms: float | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Period:
+    since: datetime
+    until: datetime
+    measures: Measures
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Release:
+    """An agent began to use another prompt version or model."""
+
+    agent: str
+    kind: Literal["prompt_version", "model"]
+    value: str
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Waste:
+    """Findings of one kind about the same tools of one agent."""
+
+    kind: FindingKind
+    agent: str
+    tools: list[str]
+    runs: int
+    wasted_usd: float | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TurnCount:
+    turns: int
+    outcome: Outcome
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class LowerCap:
+    """What a turn cap would have done to the period's runs."""
+
+    cap: int
+    saved_usd: float
+    runs_cut: int
+    good_runs_cut: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Approvals:
+    """Tool calls that needed a person's decision."""
+
+    approved: int
+    refused: int
+    pending: int
+    approval_rate: float | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Overview:
+    total: Measures
+    agents: dict[str, Measures]
+    """The busiest first."""
+    period_seconds: int
+    periods: list[Period]
+    """Periods without runs are left out."""
+    releases: list[Release]
+    waste: list[Waste]
+    """The ten that waste most."""
+    turns: list[TurnCount]
+    lower_caps: list[LowerCap]
+    approvals: Approvals
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Facets:
+    """Values to filter by."""
+
+    agents: list[str]
+    tools: list[str]
+    models: list[str]
+    prompt_versions: list[str]

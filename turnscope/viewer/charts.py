@@ -1,0 +1,101 @@
+"""What all Plotly figures share.
+
+Figures are plain dictionaries, as building `graph_objects` would take longer than a page's queries; a test validates
+each against Plotly's schema. `charts.js` resolves their `var(--colours)`, moves their times to the reader's zone, and
+follows the address in a point's `customdata` on a click.
+"""
+
+import html
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from turnscope.model.run import Outcome
+from turnscope.viewer.links import instant
+
+Part = dict[str, Any]
+
+BLUE, PALE, GREEN, AMBER, RED, VIOLET, TEAL, GREY = (
+    f"var(--{name}-fill)" for name in ("blue", "pale", "green", "amber", "red", "violet", "teal", "grey")
+)
+OUTCOME_COLOURS: dict[Outcome, str] = {
+    "success": GREEN,
+    "turn_cap": AMBER,
+    "error": RED,
+    "budget": TEAL,
+    "incomplete": GREY,
+    "escalated": VIOLET,
+    "paused": PALE,
+    "running": BLUE,
+}
+DOLLARS: Part = {"tickformat": "$,.3~r"}
+PERCENT: Part = {"tickformat": ".1~%"}
+WHOLE: Part = {"tickformat": ",.4~s"}
+TIME: Part = {"type": "date", "hoverformat": "%b %-d, %H:%M", "nticks": 6, "tickangle": 0}
+
+_AXIS: Part = {"fixedrange": True, "automargin": True, "zeroline": False, "gridcolor": "var(--line)"}
+
+
+def label(text: str, longest: int = 40) -> str:
+    """Plotly reads tags in any label, so a sender's name must be escaped for it too."""
+    return html.escape(text if len(text) <= longest else f"{text[:longest]}…", quote=False)
+
+
+def _series(
+    name: str, x: Sequence[object], y: Sequence[float | None], said: Sequence[str], links: Sequence[str]
+) -> Part:
+    return {"name": name, "x": x, "y": y, "hovertext": said, "hovertemplate": "%{hovertext}", "customdata": links}
+
+
+def bars(
+    name: str, colour: str, x: Sequence[object], y: Sequence[float | None], said: Sequence[str], links: Sequence[str]
+) -> Part:
+    """`said` is each value in words, and `links` is where each leads."""
+    return _series(name, x, y, said, links) | {"type": "bar", "marker": {"color": colour, "line": {"width": 0}}}
+
+
+def line(
+    name: str, colour: str, x: Sequence[object], y: Sequence[float | None], said: Sequence[str], links: Sequence[str]
+) -> Part:
+    return _series(name, x, y, said, links) | {
+        "type": "scatter",
+        "mode": "lines+markers" if sum(value is not None for value in y) < 16 else "lines",
+        "line": {"color": colour, "width": 2},
+        "marker": {"size": 5},
+        "connectgaps": True,
+        "cliponaxis": False,
+    }
+
+
+def vertical_rule(time: datetime) -> Part:
+    at, style = instant(time), {"color": "var(--muted)", "width": 1, "dash": "dot"}
+    return {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "line": style}
+
+
+def figure(series: Sequence[Part], x: Part, y: Part, **layout: object) -> str:
+    """The JSON for `ui.chart`."""
+    from plotly.io import to_json  # only the processes that draw charts pay for it
+
+    shared = {
+        "margin": {"l": 4, "r": 12, "t": 8, "b": 4},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "font": {"size": 11, "color": "var(--muted)"},
+        "barmode": "stack",
+        "bargap": 0.25,
+        "dragmode": False,
+        "hovermode": "x unified",
+        "hoverlabel": {"bgcolor": "var(--surface)", "bordercolor": "var(--line)", "font": {"color": "var(--text)"}},
+        "showlegend": len(series) > 1,
+        "legend": {
+            "orientation": "h",
+            "traceorder": "normal",
+            "x": 0,
+            "xref": "container",
+            "y": 1,
+            "yref": "container",
+        },
+        "xaxis": _AXIS | {"showgrid": False, "linecolor": "var(--line-strong)", "showspikes": False} | x,
+        "yaxis": _AXIS | {"rangemode": "tozero", "nticks": 5, "ticklabelstandoff": 6} | y,
+    }
+    return str(to_json({"data": series, "layout": shared | layout}, validate=False, remove_uids=False, engine="json"))

@@ -1,0 +1,113 @@
+"""The overview's figures. Each point leads to the runs behind it."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+
+from turnscope.model.figures import count, duration, money
+from turnscope.model.overview import FAILED, Measures, Overview
+from turnscope.model.query import Selection
+from turnscope.viewer import charts
+from turnscope.viewer.links import instant
+from turnscope.viewer.wording import OUTCOMES, percent
+
+Link = Callable[..., str]
+"""The address of the page's runs, with further filters."""
+
+_MOST_TURN_BARS = 40
+
+
+def overview_charts(overview: Overview, selection: Selection, link: Link) -> dict[str, str]:
+    periods = overview.periods
+    half = timedelta(seconds=overview.period_seconds / 2)
+    times = [instant(period.since + half) for period in periods]
+    axis = charts.TIME | {"range": [instant(periods[0].since - half), instant(periods[-1].until + half)]}
+    marks = _release_marks(overview)
+
+    def links(**filters: object) -> list[str]:
+        # The first and the last period can reach beyond the page's.
+        return [
+            link(
+                period=None,
+                since=selection.since if period is periods[0] and selection.since else period.since,
+                until=selection.until if period is periods[-1] and selection.until else period.until,
+                **filters,
+            )
+            for period in periods
+        ]
+
+    def line(
+        name: str,
+        colour: str,
+        measure: Callable[[Measures], float | None],
+        say: Callable[[float | None], str],
+        **filters: object,
+    ) -> charts.Part:
+        values = [measure(period.measures) for period in periods]
+        return charts.line(name, colour, times, values, [say(value) for value in values], links(**filters))
+
+    volume = []
+    for outcome, colour in charts.OUTCOME_COLOURS.items():
+        if overview.total.outcomes[outcome]:
+            runs = [period.measures.outcomes[outcome] for period in periods]
+            series = charts.bars(OUTCOMES[outcome], colour, times, runs, [count(each) for each in runs], links())
+            volume.append(series | {"width": overview.period_seconds * 750})
+    success = line("Success rate", charts.GREEN, lambda each: each.success_rate, percent, outcome=FAILED)
+    caps = line("Turn-cap rate", charts.AMBER, lambda each: each.turn_cap_rate, percent, outcome="turn_cap")
+    cost = [
+        line("Median", charts.BLUE, lambda each: each.median_cost_usd, money, order="cost"),
+        line("p95", charts.PALE, lambda each: each.p95_cost_usd, money, order="cost"),
+    ]
+    latency = [
+        line("Median", charts.BLUE, lambda each: each.median_duration_ms, duration, order="duration"),
+        line("p95", charts.PALE, lambda each: each.p95_duration_ms, duration, order="duration"),
+    ]
+    in_seconds = [series | {"y": [ms and ms / 1000 for ms in series["y"]]} for series in latency]
+    return {
+        "volume": charts.figure(volume, axis, charts.WHOLE, showlegend=True, **marks),
+        "success": charts.figure([success], axis, charts.PERCENT | {"range": [0, 1.03], "dtick": 0.25}, **marks),
+        "caps": charts.figure([caps], axis, charts.PERCENT | {"autorangeoptions": {"include": 0.04}}, **marks),
+        "cost": charts.figure(cost, axis, charts.DOLLARS, **marks),
+        "latency": charts.figure(in_seconds, axis, {"ticksuffix": " s"}, **marks),
+        "turns": _turns(overview, link),
+    }
+
+
+def _release_marks(overview: Overview) -> dict[str, list[charts.Part]]:
+    """Each is numbered as in the list beside the charts."""
+    return {
+        "shapes": [charts.vertical_rule(release.at) for release in overview.releases],
+        "annotations": [
+            {
+                "x": instant(release.at),
+                "y": 1,
+                "yref": "paper",
+                "yanchor": "top",
+                "text": str(number),
+                "hovertext": f"{charts.label(release.agent)}: {charts.label(release.value)}",
+                "showarrow": False,
+                "bgcolor": "var(--muted)",
+                "font": {"color": "var(--surface)", "size": 10},
+                "width": 12,
+            }
+            for number, release in enumerate(overview.releases, start=1)
+        ],
+    }
+
+
+def _turns(overview: Overview, link: Link) -> str:
+    """The last bar gathers all longer runs, so that one runaway does not flatten the rest."""
+    runs = Counter[tuple[str, int]]()
+    for each in overview.turns:
+        runs[each.outcome, min(each.turns, _MOST_TURN_BARS)] += each.runs
+    lengths = [turns for _, turns in runs] or [1]
+    steps = range(min(1, *lengths), max(lengths) + 1)
+    names = [f"{turns}+" if turns == _MOST_TURN_BARS else str(turns) for turns in steps]
+    links = [link(min_turns=turns, max_turns=turns if turns < _MOST_TURN_BARS else None) for turns in steps]
+    series = [
+        charts.bars(OUTCOMES[outcome], colour, names, counts, [count(each) for each in counts], links)
+        for outcome, colour in charts.OUTCOME_COLOURS.items()
+        if any(counts := [runs[outcome, turns] for turns in steps])
+    ]
+    axis = {"type": "category", "title": {"text": "Turns", "font": {"size": 11}, "standoff": 4}, "tickangle": 0}
+    return charts.figure(series, axis, charts.WHOLE, showlegend=True)

@@ -1,0 +1,62 @@
+"""The first page: what is wrong now, and how each agent fares."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from fastapi import APIRouter, Request
+from starlette.responses import HTMLResponse
+
+from turnscope.alerts.overview import list_alerts
+from turnscope.api.access import ReadsRuns
+from turnscope.api.filters import Filtered
+from turnscope.api.services import Served
+from turnscope.model.overview import LowerCap
+from turnscope.model.query import Selection
+from turnscope.store.facets import latest_start, list_agents, list_revision
+from turnscope.store.overview import read_overview
+from turnscope.viewer.links import changed_url
+from turnscope.viewer.overview_charts import overview_charts
+from turnscope.viewer.periods import ChosenPeriod, recent_view
+from turnscope.viewer.rendering import render
+
+router = APIRouter()
+
+_LOOPS, _CAPS = 4, 6
+
+
+@router.get("/")
+def overview_page(
+    request: Request, services: Served, reader: ReadsRuns, filters: Filtered, period: ChosenPeriod = None
+) -> HTMLResponse:
+    store = services.store
+    view = recent_view(store, reader, services.reading.select(reader, filters), period)
+    overview = read_overview(store, reader, view.selection)
+    if not overview.total.runs:
+        revision = list_revision(store, reader, Selection())
+        if latest_start(store, reader, Selection()) is None:
+            keyless = services.access.keyless
+            return render(request, "welcome.html", endpoint=services.url, keyless=keyless, revision=revision)
+    runs_url = partial(changed_url, request, "/runs", period=view.period)
+    looping = replace(view.selection, finding="loop")
+    alerts = list_alerts(store, reader, datetime.now(UTC)).alerts
+    return render(
+        request,
+        "overview.html",
+        filters=filters,
+        period=view.period,
+        agents=list_agents(store, reader),
+        overview=overview,
+        runs_url=runs_url,
+        loops=services.reading.page(reader, looping, limit=_LOOPS).runs if overview.total.looped else [],
+        firing=[alert for alert in alerts if alert.state == "firing" and filters.agent in (None, alert.agent)],
+        lower_caps=_worth_showing(overview.lower_caps),
+        charts=overview_charts(overview, view.selection, runs_url) if overview.total.runs else {},
+    )
+
+
+def _worth_showing(caps: list[LowerCap]) -> list[LowerCap]:
+    """From the lowest cap that cuts no good run downwards, where the trade-off is."""
+    harmless = sum(cap.good_runs_cut == 0 for cap in caps)
+    rest = caps[max(0, min(harmless - 1, len(caps) - _CAPS)) :]
+    return rest[:: max(1, len(rest) // (2 * _CAPS))][:_CAPS]
