@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from turnscope.config.redaction import RedactionSettings
+from turnscope.config.redaction import Action, RedactionSettings
 from turnscope.redaction import tags
-from turnscope.redaction.document import is_json
 from turnscope.redaction.fields import MASKED, PERSONS_NAME, Field
 from turnscope.redaction.finder import Finder
 from turnscope.redaction.markers import DROPPED, FAILED, MARKER, keyed_tag
 from turnscope.redaction.overlaps import splice
 from turnscope.redaction.recurrence import recurring
 from turnscope.redaction.rules import Found
-from turnscope.redaction.tools import SCAN, UNKNOWN_TOOL, Part, Plan, plan_for
+from turnscope.redaction.tools import SCAN, UNKNOWN_TOOL, Part, Plan, apply, plan_for
 from turnscope.redaction.values import clean_text, serialise
 
 __all__ = ["UNKNOWN_TOOL", "Redacted", "Redactor"]
@@ -55,10 +54,10 @@ class Redactor:
     ) -> Redacted:
         """Never raises. `key` is the key that the value sits under; `tool` and `part` say whose data it is."""
         try:
+            field = self._finder.fields.of(key) if key else None
             if tool is None or (plan := self._plan(tool, part)) == SCAN:
-                return self._scan(value, key or "", self._finder.fields.of(key) if key else None)
-            rules: list[str] = []
-            return Redacted(self._follow(plan, serialise(value)[0], key or "", None, rules), tuple(rules))
+                return self._scan(value, key or "", field)
+            return self._follow(plan, serialise(value)[0], key or "", field)
         except Exception as error:
             return Redacted(FAILED, (f"REDACTION_FAILED/{_cause(error)}",), failed=True)
 
@@ -128,34 +127,27 @@ class Redactor:
             redacted = splice(source, found)
         return found, redacted
 
-    def _follow(self, plan: Plan, value: Any, key: str, field: Field | None, rules: list[str]) -> Any:
-        """Walks only as deep as the plan has paths. A list is transparent: a path names keys alone."""
-        field = (self._finder.fields.of(key) if key else None) or field
-        if plan.paths:
-            if isinstance(value, dict):
-                inherited = field if field and field.covers_objects else None
-                return {
-                    self._key_of(name, plan, index): self._follow(plan.below(name), item, name, inherited, rules)
-                    for index, (name, item) in enumerate(value.items())
-                }
-            if isinstance(value, list | tuple):
-                return [self._follow(plan, item, key, field, rules) for item in value]
-            if isinstance(value, str) and is_json(value):
-                return orjson.dumps(self._follow(plan, orjson.loads(value), key, field, rules)).decode()
-        # A repr or a cut text may hold the keys that the paths name, and cannot be taken apart.
-        action = plan.strictest if isinstance(value, str) else plan.action
-        if action == "keep" or value is None:
-            return value
-        if action == "drop":
-            rules.append("DROPPED/tool")
-            return DROPPED
-        redacted = self._scan(value, key, MASKED if action == "mask" else field)
-        rules += (rule.replace("MASKED/key", "MASKED/tool") if action == "mask" else rule for rule in redacted.rules)
-        return redacted.value
+    def _follow(self, plan: Plan, value: Any, key: str, field: Field | None) -> Redacted:
+        """Hides or sets aside what the plan names, scans the rest as one value, and puts back what is to be kept."""
+        rules: list[str] = []
+        actions: set[Action] = set()
 
-    def _key_of(self, name: str, plan: Plan, index: int) -> str:
-        redacted = name if plan.action == "keep" else str(self._scan(name, "", None).value)
-        return name if redacted == name else f"{redacted}#{index + 1}"
+        def withhold(action: Action, part: Any, _: Any) -> Any:
+            actions.add(action)
+            if action == "drop":
+                rules.append("DROPPED/tool")
+                return DROPPED
+            if action == "mask":
+                masked = self._scan(part, "", MASKED)
+                rules.extend(rule.replace("MASKED/key", "MASKED/tool") for rule in masked.rules)
+                return masked.value
+            return part if action == "scan" else None
+
+        scanned = self._scan(apply(plan, value, value, withhold), key, field)
+        result = scanned.value
+        if "keep" in actions:
+            result = apply(plan, value, result, lambda action, part, redacted: part if action == "keep" else redacted)
+        return Redacted(result, (*rules, *scanned.rules))
 
 
 def _cause(error: Exception) -> str:

@@ -47,12 +47,14 @@ class Offsets:
 class Text:
     """One string as rules see it. `key` holds the words of the key that it sits under."""
 
-    __slots__ = ("key", "plain", "shadow")
+    __slots__ = ("key", "plain", "read_to", "shadow")
 
     def __init__(self, plain: str, shadow: str, key: str) -> None:
         self.plain = plain
         self.shadow = shadow
         self.key = key
+        self.read_to: dict[str, int] = {}
+        """How far each rule that reads long runs has come. Reading a run once keeps the time linear."""
 
     def before(self, place: int, reach: int = 48) -> str:
         """What leads up to a place, in lower case. Near the start, that includes the key."""

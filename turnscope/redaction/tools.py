@@ -1,38 +1,49 @@
 """Which action applies to a tool's data, and to each path inside it."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple, get_args
+from itertools import dropwhile
+from typing import Any, Literal, NamedTuple, get_args
+
+import orjson
 
 from turnscope.config.redaction import Action, ToolPolicy
+from turnscope.redaction.document import is_json
 
 UNKNOWN_TOOL = "\0unknown"
 """Stands for the tool where data cannot be attributed to one. The strictest rule applies."""
 
 Part = Literal["arguments", "result"]
+_Paths = tuple[tuple[tuple[str, ...], Action], ...]
 
 
 class Plan(NamedTuple):
-    """The action for a value, and other actions for paths below it."""
+    """The action for a value, and other actions for paths below it. A path names keys alone: lists are transparent."""
 
     action: Action
-    paths: tuple[tuple[tuple[str, ...], Action], ...] = ()
+    paths: _Paths = ()
+    at_any_depth: _Paths = ()
+    """The paths that mask or drop. Frameworks wrap a tool's data in envelopes of their own."""
 
     def below(self, key: str) -> "Plan":
-        matching = [(steps[1:], action) for steps, action in self.paths if fnmatchcase(key, steps[0])]
-        here = [action for steps, action in matching if not steps]
-        return Plan(strictest(here) if here else self.action, tuple(path for path in matching if path[0]))
+        matching = [path for path in (*self.paths, *self.at_any_depth) if fnmatchcase(key, path[0][0])]
+        here = [(steps[0], action) for steps, action in matching if len(steps) == 1]
+        actions = [action for step, action in here if step == key] or [action for _, action in here] or [self.action]
+        deeper = dict.fromkeys((steps[1:], action) for steps, action in matching if len(steps) > 1)
+        return Plan(_strictest(actions), tuple(deeper), self.at_any_depth)
+
+    def for_text(self, text: str) -> Action:
+        """A repr or a cut text cannot be taken apart, so it gets the strictest action that may concern it."""
+        named = [action for steps, action in self.at_any_depth if _may_hold_key(text, steps[-1])]
+        return _strictest([self.strictest, *named])
 
     @property
     def strictest(self) -> Action:
-        return strictest([self.action, *(action for _, action in self.paths)])
+        return _strictest([self.action, *(action for _, action in self.paths)])
 
 
 SCAN = Plan("scan")
-
-
-def strictest(actions: Iterable[Action]) -> Action:
-    return max(actions, key=get_args(Action).index)
 
 
 def plan_for(policies: Mapping[str, ToolPolicy], tool: str, part: Part | None) -> Plan:
@@ -41,19 +52,41 @@ def plan_for(policies: Mapping[str, ToolPolicy], tool: str, part: Part | None) -
     if tool == UNKNOWN_TOOL:
         # Any tool may have made it, also one with no policy, and its shape is unknown.
         plans = [SCAN, *(_plan(policy, part) for policy in policies.values() for part in parts)]
-        return Plan(strictest(plan.strictest for plan in plans))
+        return Plan(_strictest(plan.strictest for plan in plans))
     matching = [policies[tool]] if tool in policies else [p for name, p in policies.items() if fnmatchcase(tool, name)]
-    plans = [_plan(policy, part) for policy in matching for part in parts]
-    if not plans:
-        return SCAN
+    plans = [_plan(policy, part) for policy in matching for part in parts] or [SCAN]
     if part is None:
-        return Plan(strictest(plan.strictest for plan in plans))
-    if len(plans) == 1:
-        return plans[0]
-    action = strictest(plan.action for plan in plans)
-    return Plan(action, tuple((steps, strictest([action, own])) for plan in plans for steps, own in plan.paths))
+        return Plan(_strictest(plan.strictest for plan in plans))
+    action, paths = plans[0].action, plans[0].paths
+    if len(plans) > 1:
+        action = _strictest(plan.action for plan in plans)
+        paths = tuple((steps, _strictest([action, own])) for plan in plans for steps, own in plan.paths)
+    hiding = [(tuple(dropwhile("*".__eq__, steps)), own) for steps, own in paths if own in ("mask", "drop")]
+    return Plan(action, paths, tuple(path for path in hiding if path[0]))
+
+
+def apply(plan: Plan, value: Any, twin: Any, act: Callable[[Action, Any, Any], Any]) -> Any:
+    """Rebuilds `twin`, a value of the same shape, with `act(action, part of value, part of twin)` for each part."""
+    if plan.paths or (plan.at_any_depth and plan.action != "drop"):
+        if isinstance(value, dict):
+            members = zip(value.items(), twin.items(), strict=True)
+            return {name: apply(plan.below(key), item, other, act) for (key, item), (name, other) in members}
+        if isinstance(value, list | tuple):
+            return [apply(plan, item, other, act) for item, other in zip(value, twin, strict=True)]
+        if isinstance(value, str) and is_json(value):
+            return orjson.dumps(apply(plan, orjson.loads(value), orjson.loads(twin), act)).decode()
+    return act(plan.for_text(value) if isinstance(value, str) else plan.action, value, twin)
 
 
 def _plan(policy: ToolPolicy, part: str) -> Plan:
     paths = tuple((tuple(path.split(".")), action) for path, action in policy.paths.items())
     return Plan(policy.action, paths).below(part)
+
+
+def _strictest(actions: Iterable[Action]) -> Action:
+    return max(actions, key=get_args(Action).index)
+
+
+def _may_hold_key(text: str, step: str) -> bool:
+    literal_end = re.split(r"[*?\]]", step)[-1]
+    return re.search(rf"{re.escape(literal_end)}[\\\"']{{0,9}} ?[:=]", text) is not None

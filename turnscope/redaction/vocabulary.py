@@ -36,7 +36,7 @@ TECHNICAL = words("""
     min mini multi namespace nano nil null num params plugin pro prod prompt proxy query readme regex repo runtime
     schema sdk signup src stderr stdin stdout str struct sub subagent sync timeout timestamp todo token tokenizer tool
     traceback true tuple ultra url user username util utils uuid val var webhook workflow workspace alpha beta gamma
-    sigma omega lorem ipsum foo bar baz
+    sigma omega lorem ipsum foo bar baz iban bic rib nir siret siren sepa
 """)
 
 PRODUCTS = words("""

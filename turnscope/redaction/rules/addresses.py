@@ -31,7 +31,7 @@ _UNITS = "apt|apartment|suite|ste|unit|flat|floor|appt|appartement|bat|batiment|
 _NUMBER = r"\d{1,5}(?:[A-Za-z]|[-/]\d{1,4})?"
 _START = r"(?<![\w.:/$#-])"
 _NUMBERS = rf"{_START}(?:{_NUMBER},? )?{_NUMBER},? "
-_CAPITAL = r"(?:[A-Z][A-Za-z'-]{0,30}\.?|\d{1,3}(?:st|nd|rd|th))"
+_CAPITAL = r"(?:[A-Z][A-Za-z'-]{0,30}(?<!')\.?|\d{1,3}(?:st|nd|rd|th))"
 _LINK = r"(?:(?:de|du|des|la|le|les|aux?|en|sur|et|del|della|di|do|da|dos|das|e|van|der|von) |[dl]')"
 _NAME = rf"{_LINK}{{0,3}}(?:\d\d? (?:[A-Za-z]{{3,9}} \d{{4}}\b)?)?{_CAPITAL}?(?:(?<=\S) {_LINK}{{0,2}}{_CAPITAL}(?<!Apt\.)){{0,3}}"
 _WORDS = rf"{_CAPITAL}(?: {_LINK}{{0,2}}{_CAPITAL}){{0,3}}"
@@ -59,7 +59,7 @@ _LOWER_CASE_NAME = re.compile(rf"{_LINK}{{0,3}}[a-z][a-z'-]{{2,30}}(?: [a-z'-]{{
 _TOLD = re.compile(
     rf"[\s:]{{0,4}}(?P<street>{_NUMBERS}{_LINK}{{0,2}}{_WORDS}(?:{_HOUSE})?|{_WORDS}{_HOUSE}(?=,? \d{{4,5}} [A-Z]))"
 )
-_TOWN = rf"[A-Z][A-Za-z'-]{{1,30}}(?: {_LINK}?[A-Z][A-Za-z'-]{{1,30}}){{0,2}}"
+_TOWN = rf"[A-Z][A-Za-z'-]{{1,30}}(?: {_LINK}?[A-Z][A-Za-z'-]{{1,30}}){{0,2}}(?<!')"
 _POSTCODE = r"(?:\d{4,5}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b"
 _REST = re.compile(
     rf"(?:\.?{_GAP}{_UNIT}){{0,2}}"

@@ -48,7 +48,7 @@ def find(fields: Fields, text: Text, at: int) -> Iterator[Found]:
     elif quoted := _QUOTED.match(shadow, start):
         spans = [quoted.span(2)]
     elif shadow.startswith(("[", "{"), start):
-        spans = list(_members(field, shadow, start))
+        spans = list(_members(field, text, start))
     elif field.type in ("SECRET", "MASKED"):
         spans = list(_bare_secret(field, shadow, start, key))
     else:
@@ -68,11 +68,15 @@ def option(fields: Fields, text: Text, at: int) -> Iterator[Found]:
             yield Found(start, end, "SECRET", "key")
 
 
-def _members(field: Field, shadow: str, start: int) -> Iterator[tuple[int, int]]:
+def _members(field: Field, text: Text, start: int) -> Iterator[tuple[int, int]]:
+    shadow = text.shadow
+    if start < text.read_to.get(field.type, 0):
+        return
     if (shadow[start] == "{" and not field.covers_objects) or _SCHEMA.match(shadow, start):
         return
     depth = 0
-    for member in _MEMBER.finditer(shadow, start, start + 16384):
+    for member in _MEMBER.finditer(shadow, start):
+        text.read_to[field.type] = member.end()
         if member.lastindex is None:
             depth += 1 if member[0] in "[{(" else -1
             if depth == 0 or (member[0] == "{" and not field.covers_objects):

@@ -38,8 +38,10 @@ def _data_uri(text: Text, at: int) -> Iterator[Found]:
 
 
 def _base64(text: Text, at: int) -> Iterator[Found]:
-    data = _BASE64.match(text.shadow, at - _LEAD)
-    if not data or len(data[0]) < _SHORTEST:
+    if at <= text.read_to.get("base64", 0) or not (data := _BASE64.match(text.shadow, at - _LEAD)):
+        return
+    text.read_to["base64"] = data.end()
+    if len(data[0]) < _SHORTEST:
         return
     sample = data[0][:4096]
     # Paths, slugs and rules of dashes are made of the same characters.

@@ -96,10 +96,11 @@ def _word(written: str) -> Word:
 
 
 def capitalised(text: Text, at: int) -> Iterator[Found]:
-    run = _RUN_SO_FAR.match(text.shadow, max(0, at - 140), at - 1)
-    if not run:
+    """Weighs the run of capitalised words around a hit, once however many hits it holds."""
+    if at - 1 <= text.read_to.get("names", 0) or not (run := _RUN_SO_FAR.match(text.shadow, max(0, at - 140), at - 1)):
         return
     tokens = _tokens(text, run.start())
+    text.read_to["names"] = tokens[-1].end if tokens else 0
     index = 0
     while index < len(tokens):
         stop = index + 1
@@ -263,9 +264,9 @@ def _mentioned_in_lower_case(text: Text, at: int) -> Iterator[Found]:
 
 
 RULES = (
-    Rule(r"[A-Z][a-z]+ (?:[A-Z]\.? |(?:van|von|de|der|ten|di|da) )?[A-Z]", lambda text, at: capitalised(text, at + 1)),
+    Rule(r"[A-Z][a-z]+ (?:[A-Z]\.? |(?:van|von|de|der|ten|di|da) )?[A-Z][A-Za-z']", capitalised),
     Rule(r"[A-Z][a-z]+ (?:said|says|wrote) ", _speaker),
-    Rule(r"[A-Z]{3} [A-Z]{3}", lambda text, at: capitalised(text, at + 1)),
+    Rule(r"[A-Z]{3} [A-Z]{3}", capitalised),
     Rule(
         r"\b(?:(?:Mr|Mrs|Ms|Mx|Dr|Prof|Mme|Mlle|Pr)\.?|(?:mr|mrs|ms|dr)\.|mr|mrs|mme|M\.|Miss|Professor|Doctor"
         r"|[Mm]onsieur|[Mm]adame|[Mm]ademoiselle|[Dd]octeur|Maitre) ",

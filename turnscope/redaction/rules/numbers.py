@@ -53,9 +53,9 @@ _NOT_A_PHONE = re.compile(
 )
 _PHONE_CUE = regex.compile(
     r"(?r)(?:(?<![a-z])(?:(?:tele|cell)?phones?|tel|mobile|cell|fax|portable|fixe|whatsapp|sms|landline|desk|hotline"
-    r"|joignable|joindre|dial|(?:my|mon|her|his) num(?:ber|ero))(?![a-z])"
+    r"|joignable|joindre|dial|(?:my|mon|her|his) num(?:ber|ero))(?![a-z])[^\d.,;]{0,20}\.?\s?"
     r"|\b(?:call\w*|ring|reach\w*|text\w*|messag\w+|answer\w*|contact\w*|r?appel\w*|preven\w+)\b[^\d\n.]{0,24}"
-    r"\b(?:at|on|to|au|me|us|moi))[^\d.,;]{0,20}\.?\s?"
+    r"\b(?:at|on|to|au|me|us|moi)(?: (?:my|le|mon)(?: [a-z]{1,12})?)?[ :]{1,3})"
 )
 _PHONE_LABEL = re.compile(r"[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone|bureau|portable)\b(?! ?\w)", re.I)
 _UNIT = re.compile(r" ?(?:ms|ns|bytes|tokens|rows|times|users|euros?|eur|usd|%)\b", re.IGNORECASE)
