@@ -35,7 +35,9 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     counted_usd: float | None = None
     """What this adds to the run's total waste. Two findings can blame the same tokens, which count once."""
     wasted_from: int | None = None
-    """The first of `turns` that was waste, where whole turns were."""
+    """The first of `turns` that was waste, where calls or replies were."""
+    wasted_in_part: bool = False
+    """Those turns also made other calls, whose share is not counted."""
     pattern: LoopPattern | None = None
     calls: list[tuple[str, int | None]] = []
     """A few of the calls concerned: the tool, and the key of its arguments in the run's contents."""

@@ -19,7 +19,8 @@ def cache_miss(agent: AgentRun, settings: Settings) -> Iterator[Evidence]:
     losses: list[Loss] = []
     causes: Counter[str] = Counter()
     for before, turn in pairwise(agent.turns):
-        if (cause := _changed_head(before, turn)) and _continues(before, turn):
+        # A call past the cap is the framework's own, to force an answer.
+        if (cause := _changed_head(before, turn)) and _continues(before, turn) and before.index != agent.turn_cap:
             resent, cached = min(before.usage.input or 0, turn.usage.input or 0), turn.usage.cache_read or 0
             if resent >= _CACHEABLE_TOKENS and cached * 2 < resent:
                 causes[cause] += 1

@@ -42,6 +42,7 @@ def about_calls(kind: FindingKind, agent: AgentRun, calls: Sequence[Asked], wast
     finding.calls = list(distinct)[:_QUOTED_CALLS]
     finding.tools = list(dict.fromkeys(name for name, _ in distinct))
     finding.wasted_from = min((turn.index for turn, _ in wasted), default=None)
+    finding.wasted_in_part = len(wasted) < sum({id(turn): len(turn.tool_calls) for turn, _ in wasted}.values())
     return Evidence(agent, finding, list(_lost_calls(wasted)), [call for _, call in calls])
 
 

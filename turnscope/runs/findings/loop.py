@@ -1,10 +1,10 @@
 """The finding `loop`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from turnscope.model.finding import LoopPattern
+from turnscope.model.finding import Finding, LoopPattern
 from turnscope.model.run import AgentRun
 from turnscope.runs.findings.evidence import Evidence, about_calls
 from turnscope.runs.findings.repeats import EMPTY, FAILED, UNRECORDED, Attempt, Repeats, asked
@@ -26,12 +26,8 @@ def loop(agent: AgentRun, repeats: Repeats) -> Iterator[Evidence]:
     """
     taken: set[int] = set()
     for chains in _interleaved(repeats.chains):
-        if not _is_cycle(chains):
-            chains = [stretch for chain in chains for stretch in _stretches(chain) if _steps(stretch) >= _STEPS]
-            groups = list(_interleaved(chains))
-        else:
-            groups = [chains]
-        for group in groups:
+        long = [stretch for chain in chains for stretch in _stretches(chain) if _steps(stretch) >= _STEPS]
+        for group in [chains] if _is_cycle(chains) else _interleaved(long):
             attempts = sorted((attempt for chain in group for attempt in chain), key=lambda attempt: attempt.step)
             taken.update(map(id, attempts))
             wasted = [attempt for chain in group for attempt in chain[1:]]
@@ -146,20 +142,26 @@ def _evidence(
     finding = evidence.finding
     finding.pattern = pattern
     finding.count = sum(attempt.call.executed for attempt in attempts) or len(attempts)
-    answers = {attempt.answer for attempt in attempts} - {UNRECORDED}
-    if FAILED in answers:
-        finding.cause = "repeated_error"
-        finding.error_type = next(attempt.call.error_type for attempt in attempts if attempt.answer == FAILED)
-    elif EMPTY in answers:
-        finding.cause = "empty_result"
-    elif answers:
-        finding.cause = "unchanged_result"
-    if pattern == "cycle":
-        # The sentence blames the first tool.
-        worst = FAILED if FAILED in answers else EMPTY
-        culprit = next((attempt for attempt in attempts if attempt.answer == worst), attempts[0])
-        finding.tools.sort(key=lambda name: name != culprit.call.name)
+    _explain(finding, attempts)
     if _stopped_in(agent, attempts):
         finding.stopped_by = "budget" if agent.outcome == "budget" else "turn_cap"
         finding.turn_cap = agent.turn_cap
     return evidence
+
+
+def _explain(finding: Finding, attempts: Sequence[Attempt]) -> None:
+    """The likely cause is the call that mostly fails, or else the one that mostly returns nothing."""
+    answered = [attempt for attempt in attempts if attempt.answer != UNRECORDED]
+    finding.cause = "unchanged_result" if answered else None
+    calls_of = Counter(attempt.call.name for attempt in answered)
+    for answer, cause in ((FAILED, "repeated_error"), (EMPTY, "empty_result")):
+        alike = [each.call for each in answered if each.answer == answer]
+        if answer == EMPTY and len(calls_of) > 1:  # `sleep` returns nothing by design.
+            alike = [call for call in alike if not role_of(call.name).steps]
+        for tool, count in Counter(call.name for call in alike).most_common(1):
+            if count * 2 > calls_of[tool]:
+                finding.cause = cause
+                finding.error_type = next(call.error_type for call in alike if call.name == tool)
+                finding.observed = count if count < calls_of[tool] else None
+                finding.tools.sort(key=lambda name: name != tool)
+                return

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from math import floor, log10
 from typing import Any
 
 import orjson
@@ -58,18 +57,6 @@ def turns_text(turns: Sequence[int]) -> str:
 
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-
-
-def dollars(usd: float) -> str:
-    """Cents, or two significant digits of less."""
-    return f"${usd:,.{max(2, 1 - floor(log10(usd))) if usd > 0 else 2}f}"
-
-
-def duration(ms: float) -> str:
-    for unit, length in (("h", 3_600_000), ("min", 60_000), ("s", 1000)):
-        if ms >= length:
-            return f"{ms / length:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{ms:.0f} ms"
 
 
 def percent(share: float) -> str:

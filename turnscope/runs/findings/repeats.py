@@ -94,14 +94,13 @@ def _chains(attempts: Sequence[Attempt], last_news: dict[_CallKey, int]) -> list
                 last_write = position
             fresh = True
         elif attempt.answer == FAILED:
-            before = chain[-1]
-            fresh = before.answer != FAILED or (last_write > previous[key] and before.call.error != attempt.call.error)
+            fresh = last_write > previous[key] and chain[-1].call.error != attempt.call.error
         elif position <= last_news[key]:
             # Its answer is about to change, so this is polling.
             last_poll, fresh = position, True
         else:
             fresh = (
-                (chain[-1].answer == FAILED and attempt.call.status == "ok")
+                (chain[-1].answer == FAILED and attempt.answer == UNRECORDED and attempt.call.status == "ok")
                 or last_write > previous[key]
                 or (last_poll > previous[key] and not role.reads)
                 or (role.steps and attempt.progress > chain[-1].progress)

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 
 from turnscope.model.content import Contents
+from turnscope.model.figures import duration, money
 from turnscope.model.finding import Finding, FindingKind
-from turnscope.runs.findings.phrases import call_text, dollars, duration, listed, percent, times, turns_text
+from turnscope.runs.findings.phrases import call_text, listed, percent, times, turns_text
+from turnscope.runs.findings.report import MOST_TURNS
+from turnscope.runs.sensitivity import name_words
 
 _Told = tuple[str, str]
 """What happened, and the next step."""
@@ -35,19 +38,26 @@ def _waste(finding: Finding) -> str:
     if finding.wasted_tokens:
         amounts.append(f"{finding.wasted_tokens:,} tokens")
     if finding.wasted_usd:
-        amounts.append(dollars(finding.wasted_usd))
+        amounts.append(money(finding.wasted_usd))
     if finding.wasted_ms and finding.wasted_ms >= 1:
         amounts.append(duration(finding.wasted_ms))
     if not amounts:
         return ""
-    subject = "That"
-    if finding.wasted_from is not None:
-        subject = turns_text([index for index in finding.turns if index >= finding.wasted_from]).capitalize()
+    subject = _wasted_turns(finding).capitalize()
     if not finding.wasted_share:
         return f"{subject} took {listed(amounts)}."
     share = percent(finding.wasted_share)
     cost = f"cost {share} of the run" if finding.wasted_usd else f"used {share} of the run's tokens"
     return f"{subject} {cost} ({', '.join(amounts)})."
+
+
+def _wasted_turns(finding: Finding) -> str:
+    if finding.wasted_from is None:
+        return "that"
+    turns = turns_text([index for index in finding.turns if index >= finding.wasted_from])
+    if len(finding.turns) == MOST_TURNS:
+        turns = f"turns between {finding.wasted_from} and {finding.turns[-1]}"
+    return f"part of {turns}" if finding.wasted_in_part else turns
 
 
 def _first_call(finding: Finding, contents: Contents) -> str:
@@ -56,18 +66,16 @@ def _first_call(finding: Finding, contents: Contents) -> str:
 
 def _loop(finding: Finding, contents: Contents) -> _Told:
     error = f" with {finding.error_type}" if finding.error_type else ""
+    often = times(int(finding.observed)) if finding.observed else "each time"
     result, next_step = {
-        "empty_result": ("returned nothing each time", "Make the tool say that nothing matches, and what to do next."),
-        "repeated_error": (
-            f"failed{error} each time",
-            "Make the error say what to change, or that retrying is no use.",
-        ),
+        "empty_result": (f"returned nothing {often}", f"Make the tool say that {_absence(finding.tools[0])}."),
+        "repeated_error": (f"failed{error} {often}", "Make the error say what to change, or that retrying is no use."),
         "unchanged_result": ("returned nothing new", "Tell the agent what to do when this result is not enough."),
     }.get(finding.cause or "", ("has no recorded result", "Record the tool's results to see why."))
     if finding.pattern == "cycle":
         calls = listed(list(dict.fromkeys(call_text(call, contents) for call in finding.calls)))
-        culprit = "they" if finding.cause == "unchanged_result" else finding.tools[0]
-        return f"{calls} ran in a cycle, {finding.count:,} calls in all, and {culprit} {result}.", next_step
+        culprit = "" if finding.cause == "unchanged_result" else f"{finding.tools[0]} "
+        return f"{calls} ran in a cycle, {finding.count:,} calls in all, and {culprit}{result}.", next_step
     if finding.pattern == "same_call":
         return f"{_first_call(finding, contents)} ran {times(finding.count)} and {result}.", next_step
     tool, first = finding.tools[0], _first_call(finding, contents)
@@ -76,6 +84,13 @@ def _loop(finding: Finding, contents: Contents) -> _Told:
         next_step = "Tell the agent to answer from what it has, or to say that it cannot, when a result comes again."
     example = f", starting with {first}," if first != tool else ""
     return f"{tool} ran {times(finding.count)} with reworded arguments{example} and {result}.", next_step
+
+
+def _absence(tool: str) -> str:
+    match name_words(tool):
+        case ["get" | "fetch" | "lookup" | "find" | "read" | "load", thing] if not thing.endswith("s"):
+            return f"the {thing} does not exist"
+    return "nothing matches, and what to do next"
 
 
 def _redundant_call(finding: Finding, contents: Contents) -> _Told:
@@ -163,7 +178,7 @@ def _policy_violation(finding: Finding, contents: Contents) -> _Told:
 def _passed_budget(finding: Finding) -> str:
     used, limit = finding.observed or 0, finding.baseline or 0
     passed = {
-        "cost_budget": f"spent {dollars(used)} against a budget of {dollars(limit)}",
+        "cost_budget": f"spent {money(used)} against a budget of {money(limit)}",
         "duration_budget": f"took {duration(used)} against a budget of {duration(limit)}",
     }.get(finding.cause or "", f"made {used:,.0f} tool calls against a budget of {limit:,.0f}")
     return f"{finding.agent} {passed}, which it passed in turn {finding.turns[0]}."

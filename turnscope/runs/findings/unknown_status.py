@@ -1,14 +1,11 @@
 """The finding `unknown_status`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
 
 from turnscope.model.run import AgentRun, Outcome, ToolCall
 from turnscope.runs.findings.evidence import Asked, Evidence, about_calls
-
-# Frameworks dress a structured answer or a hand-off as a tool call, and run nothing.
-_NOT_A_TOOL = re.compile(r"final_(result|answer)|(transfer|handoff)_(back_)?to_")
+from turnscope.runs.outcome import ANSWER_TOOL
 
 
 def unknown_status(agent: AgentRun, run_outcome: Outcome, looping: Set[int]) -> Iterator[Evidence]:
@@ -20,7 +17,7 @@ def unknown_status(agent: AgentRun, run_outcome: Outcome, looping: Set[int]) -> 
                 continue
             if turn is agent.turns[-1] and _end_explains(agent, run_outcome, call):
                 continue
-            if call.sensitive or not (id(call) in looping or _NOT_A_TOOL.match(call.name)):
+            if call.sensitive or not (id(call) in looping or ANSWER_TOOL.fullmatch(call.name)):
                 unanswered[call.name].append(Asked(turn, call))
     for calls in unanswered.values():
         # If a later turn followed, the result probably came and only its record is missing.

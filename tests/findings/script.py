@@ -1,0 +1,55 @@
+"""Play an agent's turns through the real pipeline and assembly."""
+
+from dataclasses import dataclass, field
+
+from tests.support.otlp import Trace, ingest
+from turnscope.runs.findings.sentences import describe
+
+UNANSWERED = object()
+
+
+@dataclass
+class Failure:
+    message: str = "upstream is unavailable"
+    type: str = "UpstreamError"
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: object = field(default_factory=dict)
+    result: object = "ok"
+    attributes: dict | None = None
+
+
+def play(trace, agent, turns, answer=True):
+    """Each turn is a call, or a list of parallel calls."""
+    for number, turn in enumerate(turns):
+        calls = turn if isinstance(turn, list) else [turn]
+        asked = [(call.name, call.arguments) for call in calls]
+        trace.chat(agent, user=None if number else "Please help.", calls=asked, tokens=(1000 + 100 * number, 20))
+        for call in calls:
+            if isinstance(call.result, Failure):
+                failure = (call.result.type, call.result.message)
+                trace.tool(agent, call.name, call.arguments, exception=failure, attributes=call.attributes)
+            elif call.result is not UNANSWERED:
+                trace.tool(agent, call.name, call.arguments, result=call.result, attributes=call.attributes)
+    if answer:
+        trace.chat(agent, text="Done.", tokens=(1000 + 100 * len(turns), 20))
+
+
+def run_of(*turns, outcome=None, answer=True, **settings):
+    trace = Trace()
+    cap = len(turns) if outcome == "turn_cap" else None
+    root = trace.agent("support", attributes={"turnscope.outcome": outcome, "turnscope.max_turns": cap})
+    play(trace, root, turns, answer=answer and not outcome)
+    return ingest(trace, **settings)
+
+
+def kinds(ingested):
+    return [(finding.kind, finding.cause) for finding in ingested.run.findings]
+
+
+def sentence(ingested):
+    [finding] = ingested.run.findings
+    return describe(finding, ingested.contents)
