@@ -6,16 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs
 
-from google.protobuf.json_format import MessageToJson
-from google.rpc.status_pb2 import Status
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnscope.api.needs import CALLER, RouteNeeds, find_route
-from turnscope.collector.otlp_http import PATHS
-from turnscope.collector.replies import refusal
+from turnscope.collector.otlp_http import PATHS, refusal_response
 from turnscope.errors import Forbidden, InvalidInput, TooLarge, TurnscopeError
 
 if TYPE_CHECKING:
@@ -47,7 +43,7 @@ class Gate:
         try:
             self._access.guard_keyless("POST", Headers(scope=scope))
         except Forbidden as error:
-            await _otlp_refusal(Headers(scope=scope), error)(scope, receive, send)
+            await refusal_response(Headers(scope=scope), error)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
@@ -128,11 +124,3 @@ def _uncached(send: Send) -> Send:
         await send(message)
 
     return send_uncached
-
-
-def _otlp_refusal(headers: Headers, error: Forbidden) -> Response:
-    http_status, code = refusal(error)
-    status = Status(code=code.value[0], message=str(error))
-    if "protobuf" in headers.get("content-type", ""):
-        return Response(status.SerializeToString(), http_status, media_type="application/x-protobuf")
-    return Response(MessageToJson(status, indent=None), http_status, media_type="application/json")

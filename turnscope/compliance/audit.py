@@ -36,21 +36,24 @@ class AuditLog:
         """Durable on return. `details` hold run ids, counts and tags: never content, search text or a user's id."""
         self._append(datetime.now(UTC), reader, action, details)
 
-    def tick(self, now: datetime) -> None:
-        """Called about once a second in every process."""
-        self._catch_up()
+    def tick(self) -> None:
+        """Bring ClickHouse up to date. Called about once a second in every process."""
+        with self._shipping:
+            self._ship()
+            self._note_key_changes()
+            self._ship()
 
     def close(self) -> None:
         with suppress(TurnscopeError):  # the journal keeps the rest for the next start
-            self._catch_up()
+            self.tick()
 
     def page(self, reader: Reader, wanted: AuditFilter, limit: int = 100, cursor: str | None = None) -> AuditPage:
-        self._catch_up()
+        self.tick()
         entries, next_cursor = list_entries(self._store, reader, wanted, limit, cursor)
         return AuditPage([_opened(entry) for entry in entries], next_cursor)
 
     def verify(self, reader: Reader) -> Verification:
-        self._catch_up()
+        self.tick()
         anchors = self._anchors.heads
         chains = [
             check_chain(self._key, chain, read_chain(self._store, chain), anchors.get(chain))
@@ -89,12 +92,6 @@ class AuditLog:
             entry = msgspec.structs.replace(entry, seal=seal_of(self._key, entry))
             self._journal.append(entry)
             self._head = Head(entry.sequence, entry.seal)
-
-    def _catch_up(self) -> None:
-        with self._shipping:
-            self._ship()
-            self._note_key_changes()
-            self._ship()
 
     def _ship(self) -> None:
         """A crash between any two steps only repeats them."""

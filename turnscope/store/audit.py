@@ -81,5 +81,5 @@ def read_chain(store: Store, chain: str) -> Iterator[SealedEntry]:
 
 def recorded_key_changes(store: Store) -> set[tuple[str, str]]:
     """Each action on a key, with that key's id."""
-    rows = store.db.rows("SELECT action, JSONExtractString(details, 'key') FROM audit WHERE action LIKE 'key.%'")
+    rows = store.ingest_db.rows("SELECT action, JSONExtractString(details, 'key') FROM audit WHERE action LIKE 'key.%'")
     return {(action, key_id) for action, key_id in rows}

@@ -1,0 +1,184 @@
+"""Every route that the application has, against every role."""
+
+import re
+
+import grpc
+import pytest
+
+from tests.access.support import ROLES, WORD, app_routes, bearer, client, looping_trace, make_key, plant, signed_in
+from turnscope.api.needs import RouteNeeds, find_route
+
+EVERYONE = {None, *ROLES}
+READERS = {"viewer", "engineer", "compliance", "admin"}
+ENGINEERS = {"engineer", "admin"}
+OFFICERS = {"compliance", "admin"}
+SENDERS = {"ingest", "admin"}
+
+# The first match decides. A new route that changes anything matches nothing, and fails until it is listed.
+ALLOWED = {
+    r"\w+ /(healthz|sign-in|static/.*)": EVERYONE,
+    r"POST (/api/public/otel)?/v1/\w+/?": SENDERS,
+    r"POST /api/v1/runs/\S+/scores": ENGINEERS | {"ingest"},
+    r"POST /api/v1/alerts/test-notify": {"admin"},
+    r"(POST|DELETE) (/api/v1)?/(alerts/.*|rebuild)": ENGINEERS,
+    r"\w+ (/api/v1)?/(audit|compliance|erasures|holds|retention).*": OFFICERS,
+    r"\w+ /(mcp|sign-out)": READERS,
+    r"GET .*": READERS,
+}
+ROUTES = [(method, route.path) for route in app_routes() for method in sorted(route.methods - {"HEAD"} or {"GET"})]
+READS = [path for method, path in ROUTES if method == "GET"]
+AGENT, TOOL, USER = "agent-of-acme", "tool_of_acme", "user-of-acme"
+
+
+def allowed(method, path):
+    roles = next((roles for pattern, roles in ALLOWED.items() if re.fullmatch(pattern, f"{method} {path}")), None)
+    assert roles, f"Say in ALLOWED who may {method} {path}."
+    return roles
+
+
+def filled(path, trace=None):
+    def value(parameter):
+        if trace is None:
+            return "0" * 32
+        known = {"span": trace.spans[1].span_id.hex(), "conversation": f"talk-{USER}", "tool": TOOL, "agent": AGENT}
+        return next((value for part, value in known.items() if part in parameter[0]), trace.id)
+
+    return re.sub(r"\{.*?\}", value, path)
+
+
+@pytest.fixture(scope="module")
+def acme(keyed):
+    """One run in a project of its own, and a key of each role there."""
+    keys = {role: make_key(keyed, role, "acme") for role in ROLES}
+    return keys, plant(keyed, keys["admin"], looping_trace(AGENT, user=USER, tool=TOOL))
+
+
+def read_everything(server, key, trace, **params):
+    with client(server, key, follow_redirects=True, params=params) as http:
+        return {path: http.get(filled(path, trace)) for path in READS}
+
+
+def showing(text, answers):
+    return {path for path, answer in answers.items() if text in answer.text}
+
+
+@pytest.mark.parametrize(("method", "path"), ROUTES)
+def test_a_route_admits_its_roles_and_no_one_else(keyed, method, path):
+    roles = allowed(method, path)
+    callers = [(None, {}), (None, bearer("tsk_" + "0" * 48)), *((role, bearer(keyed.keys[role])) for role in ROLES)]
+    with client(keyed) as http:
+        for role, headers in callers:
+            # The body is broken, so that nothing changes, and so that a 400 before the 403 would show.
+            body = {"content": "{", "headers": headers | {"Content-Type": "application/json"}}
+            status = http.request(method, filled(path), **body).status_code
+            if role not in roles:
+                assert status == (403 if role else 401), role
+            elif (method, path) != ("POST", "/sign-in"):
+                assert status not in (401, 403) and status < 500, role
+
+
+@pytest.mark.parametrize("role", sorted(READERS))
+def test_a_session_has_its_keys_role_and_needs_the_csrf_token_for_every_change(keyed, role):
+    browser, token = signed_in(keyed, keyed.keys[role])
+    for method, path in ROUTES:
+        roles = allowed(method, path)
+        if roles == SENDERS:
+            assert browser.post(path).status_code == 401
+        elif roles != EVERYONE:
+            if method != "GET":
+                assert browser.request(method, filled(path)).status_code == 403, path
+            if path != "/sign-out":
+                status = browser.request(method, filled(path), headers={"X-CSRF-Token": token}).status_code
+                assert status != 401 and (status != 403) == (role in roles), path
+
+
+@pytest.mark.parametrize("service", ["trace.v1.TraceService", "logs.v1.LogsService", "metrics.v1.MetricsService"])
+def test_grpc_admits_senders_and_no_one_else(keyed, service):
+    def status(key):
+        export = channel.unary_unary(f"/opentelemetry.proto.collector.{service}/Export")
+        return export.future(b"", metadata=[("authorization", f"Bearer {key}")] if key else []).code().name
+
+    with grpc.insecure_channel(keyed.grpc, [("grpc.enable_http_proxy", 0)]) as channel:
+        assert status(None) == status("tsk_wrong") == "UNAUTHENTICATED"
+        for role, key in keyed.keys.items():
+            assert status(key) == ("OK" if role in SENDERS else "PERMISSION_DENIED")
+
+
+@pytest.mark.parametrize(
+    "path", ["/nothing", "/api/v1/nothing", "/v1/traces", "/healthz/", "/staticky", "//api/v1/runs", "/mcp/x", "/docs"]
+)
+def test_a_path_without_a_route_needs_a_key_too(keyed, path):
+    assert client(keyed).get(keyed.url + path).status_code == 401
+    assert client(keyed, keyed.keys["viewer"]).get(keyed.url + path).status_code in (404, 405)
+
+
+def test_a_request_is_judged_by_the_route_that_will_answer_it():
+    def route(pattern, method):
+        return RouteNeeds(pattern, re.compile(f"^{pattern}$"), frozenset({method}), False, ())
+
+    table = [route("/a/b", "GET"), route("/a/[^/]+", "GET"), route("/a/[^/]+", "POST")]
+    assert [find_route(table, method, "/a/b") for method in ("GET", "POST", "PUT")] == [table[0], table[2], table[0]]
+
+
+@pytest.mark.parametrize("role", ["viewer", "compliance"])
+def test_a_role_without_content_rights_finds_content_on_no_route(keyed, acme, role):
+    keys, trace = acme
+    assert len(showing(WORD, read_everything(keyed, keys["engineer"], trace))) >= 4
+    for params in ({}, {"run": trace.id, "user": USER, "turn": 1, "a": trace.id, "b": trace.id}):
+        answers = read_everything(keyed, keys[role], trace, **params)
+        assert "/api/v1/runs/{run_id}" in showing(AGENT, answers)
+        assert not showing(WORD, answers)
+
+
+@pytest.mark.parametrize("role", ["viewer", "compliance"])
+def test_a_role_without_content_rights_cannot_tell_a_right_guess_from_a_wrong_one(keyed, acme, role):
+    keys, trace = acme
+
+    def outcome(key, guess):
+        answers = read_everything(keyed, key, trace, q=guess)
+        return {path: (answer.status_code, AGENT in answer.text) for path, answer in answers.items()}
+
+    assert outcome(keys["engineer"], WORD) != outcome(keys["engineer"], "wombatfish")
+    assert outcome(keys[role], WORD) == outcome(keys[role], "wombatfish")
+    for path in ("/api/v1/runs", "/api/v1/stats"):
+        assert client(keyed, keys[role]).get(path, params={"q": WORD}).status_code == 403
+
+
+def test_every_route_that_shows_content_leaves_an_audit_entry(keyed, acme):
+    keys, trace = acme
+    officer, engineer = client(keyed, keys["compliance"]), client(keyed, keys["engineer"], follow_redirects=True)
+
+    def newest_entry():
+        return officer.get("/api/v1/audit", params={"run": trace.id, "limit": 1}).json()["entries"]
+
+    for path in showing(WORD, read_everything(keyed, keys["engineer"], trace)):
+        before = newest_entry()
+        engineer.get(filled(path, trace))
+        assert newest_entry() != before, path
+
+
+def test_no_route_shows_another_projects_data(keyed, acme):
+    keys, trace = acme
+    rival = make_key(keyed, "admin", "rival")
+    plant(keyed, rival, looping_trace("rivals-agent", "otherword"))
+    assert showing(AGENT, read_everything(keyed, keys["admin"], trace))
+    answers = read_everything(keyed, rival, trace, project="acme")
+    assert answers["/api/v1/runs/{run_id}"].status_code == 404
+    for private in (WORD, AGENT, TOOL, USER, trace.id):
+        # A page may repeat what its own address says.
+        assert not {path for path in showing(private, answers) if private not in str(answers[path].url)}, private
+
+
+def test_a_project_cannot_add_to_or_score_anothers_run_by_its_id(keyed):
+    ours, theirs = make_key(keyed, "admin", "ours"), make_key(keyed, "admin", "theirs")
+    trace = plant(keyed, ours, looping_trace())
+    twin = looping_trace("twin", "twinword")
+    for span in twin.spans:
+        span.trace_id = bytes.fromhex(trace.id)
+    scored = client(keyed, theirs).post(f"/api/v1/runs/{trace.id}/scores", json={"name": "success", "value": 0})
+    assert scored.status_code == 200
+    before = client(keyed, ours).get(f"/api/v1/runs/{trace.id}").json()
+    plant(keyed, theirs, twin)
+    assert client(keyed, ours).get(f"/api/v1/runs/{trace.id}").json() == before
+    assert before["outcome"] == "success"
+    assert WORD not in client(keyed, theirs).get(f"/api/v1/runs/{trace.id}/spans").text
