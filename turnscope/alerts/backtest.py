@@ -12,6 +12,8 @@ from turnscope.model.traffic import MINUTE
 from turnscope.store.alerts_traffic import agent_extents
 from turnscope.store.store import Store
 
+_LATEST = datetime(2100, 1, 1, tzinfo=UTC)
+
 
 def backtest(
     store: Store, reader: Reader, since: datetime | None = None, until: datetime | None = None, agent: str | None = None
@@ -19,9 +21,11 @@ def backtest(
     """Oldest first, from an empty state, with an evaluation every minute. Runs before `since` serve as history."""
     if since and until and to_micros(since) >= to_micros(until):
         raise InvalidInput("`since` must be before `until`.")
-    # Evaluating the future would resolve whatever fires now.
-    end = min(to_micros(time) for time in (until, datetime.now(UTC)) if time) / 1e6
+    now = datetime.now(UTC)
+    end = min(to_micros(until or now), to_micros(_LATEST)) / 1e6
     extents = {each.agent: each for each in agent_extents(store, reader, end) if agent in (None, each.agent)}
+    # Evaluating an empty future would resolve whatever fires now.
+    end = min(end, max([now.timestamp(), *(extent.last_ended + 1.0 for extent in extents.values())]))
     alerts = []
     for agents in in_groups({name: extent.runs for name, extent in extents.items()}):
         first_ended = min(extents[name].first_ended for name in agents)

@@ -46,7 +46,9 @@ def alert_chart(store: Store, reader: Reader, alert_id: str, now: datetime) -> A
 
 def _mean_points(incident: Incident, traffic: Traffic, until: float) -> tuple[int, list[ChartPoint]]:
     tally, usual = tally_of(traffic, incident.signal), incident.usual
-    time, runs, total = tally.between(0, until, usual.ceiling if usual else None)
+    # Outliers are capped as the rule caps them, but not so low that the incident itself is flattened.
+    ceiling = max(usual.ceiling, 2 * incident.observed) if usual and usual.ceiling else None
+    time, runs, total = tally.between(0, until, ceiling)
     if not len(time):
         return HOUR, []
     span = until - time[0]

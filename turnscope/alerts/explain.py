@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from turnscope.alerts.changes import changes_between
 from turnscope.alerts.tally import SLOT, slot_start
 from turnscope.errors import TurnscopeError
-from turnscope.model.alert import Incident
+from turnscope.model.alert import Change, Incident
 from turnscope.model.reader import Reader
 from turnscope.model.traffic import DAY, HOUR
 from turnscope.store.alerts_evidence import read_profile, worst_runs
@@ -36,10 +36,17 @@ def explain(store: Store, reader: Reader, incident: Incident, now: float) -> Inc
 
 
 def _explained(store: Store, reader: Reader, incident: Incident, until: float) -> Incident:
+    def changes(before_until: float, after_since: float) -> tuple[Change, ...]:
+        before = read_profile(store, reader, incident.agent, before_until - _WEEK, before_until)
+        return changes_between(before, read_profile(store, reader, incident.agent, after_since, until))
+
     since = incident.opened - _WEEK if incident.signal.test == "creep" else incident.onset
-    examples = worst_runs(store, reader, incident, float(slot_start(since)), until)
-    changes = incident.changes
     if not incident.signal.is_about_calls:
-        before = read_profile(store, reader, incident.agent, incident.onset - _WEEK, incident.onset)
-        changes = changes_between(before, read_profile(store, reader, incident.agent, since, until))
-    return replace(incident, explained_until=until, example_runs=examples, changes=changes)
+        found = changes(incident.onset, since)
+    elif incident.explained_until is None:
+        # One call has no trend behind it, but a release in the hour before may be its cause.
+        found = tuple(each for each in changes(since - HOUR, since - HOUR) if each.kind in ("prompt_version", "model"))
+    else:
+        found = incident.changes
+    examples = worst_runs(store, reader, incident, float(slot_start(since)), until)
+    return replace(incident, explained_until=until, example_runs=examples, changes=found)

@@ -31,7 +31,7 @@ def means_over(tally: Tally, limit: float, limits: AlertLimits, times: Column) -
     onset = 0.0
     for at in np.flatnonzero((runs >= limits.min_runs) & (mean > limit + _ROUNDING)):
         if onset < starts[at]:
-            onset = tally.onset(starts[at], times[at], limit, None)[0]
+            onset = tally.onset(starts[at], times[at], limit, None)
         yield Breach(float(times[at]), onset, float(mean[at]), limit, runs=int(runs[at]))
 
 

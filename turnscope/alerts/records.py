@@ -1,7 +1,5 @@
 """The record tests: one use of a sensitive tool is far beyond anything that the agent has done."""
 
-import re
-
 import numpy as np
 
 from turnscope.alerts.breaches import Breach, peaks_over
@@ -9,6 +7,7 @@ from turnscope.alerts.step import HISTORY_DAYS
 from turnscope.alerts.tally import Tally
 from turnscope.model.alert import Baseline, Incident, Signal
 from turnscope.model.traffic import DAY, Column, Peaks, ToolTraffic
+from turnscope.runs.sensitivity import name_words
 
 _LEAST_DAYS = 7
 _LEAST_DAYS_WITH_ARGUMENT = 3
@@ -17,13 +16,16 @@ _LEAST_RUNS_WITH_TOOL = 50
 _LEAST_COUNT = 10
 
 # The size of an identifier or a date means nothing.
-_NAMES_A_THING = re.compile(
-    r"(?:^|[^a-z])(?:ids?|no|number|code|zip|ref|sku|timestamp|date|seed)[\W\d]*$|[a-z](?:Ids?|ID|Number|Code)[\W\d]*$"
+_IDENTIFYING_WORDS = frozenset(
+    {
+        *("id", "ids", "no", "number", "code", "ref", "sku", "seed", "zip", "timestamp", "date", "at"),
+        *("account", "card", "phone", "pin", "order", "ticket", "invoice", "customer", "user"),
+    }
 )
 
 
 def is_quantity(argument: str) -> bool:
-    return not (_NAMES_A_THING.search(argument) or _NAMES_A_THING.search(argument.lower()))
+    return _IDENTIFYING_WORDS.isdisjoint(name_words(argument)[-1:])
 
 
 def peaks_of(tool: ToolTraffic, signal: Signal) -> Peaks:

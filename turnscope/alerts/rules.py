@@ -21,7 +21,7 @@ from turnscope.alerts.step import LONGEST_WINDOW, advance_step, step_lacks
 from turnscope.alerts.tally import Tally, tally_of
 from turnscope.config import Settings
 from turnscope.config.alerts import Rule
-from turnscope.model.alert import Incident, Measure, RuleStatus, Signal
+from turnscope.model.alert import Incident, Measure, Resolution, RuleStatus, Signal
 from turnscope.model.traffic import DAY, HOUR, Column, ToolTraffic, Traffic
 
 RULES: tuple[Rule, ...] = get_args(Rule)
@@ -79,7 +79,7 @@ def evaluate(
     statuses = []
     for rule in RULES:
         if rule in disabled:
-            agent.close_as_disabled([signal for signal in ledger if signal.rule == rule])
+            agent.close([signal for signal in ledger if signal.rule == rule], "disabled")
             statuses.append(RuleStatus(traffic.agent, rule, "disabled"))
             continue
         try:
@@ -121,14 +121,13 @@ class _Agent:
         limits, explicit = self._settings.alerts.limits_of(self._name), Signal(measure, "limit")
         limit = mean_limits(limits).get(explicit)
         if limit is None:
-            self.close_as_disabled([explicit])
+            self.close([explicit], "disabled")
             return step_lacks(tally, self._ledger[step], self._now)
         breaches, quiet = means_over(tally, limit, limits, self._times), min(limits.window.total_seconds(), HOUR)
         self._ledger[explicit] = advance_breaches(
             self._name, explicit, breaches, self._ledger[explicit], self._times, quiet
         )
-        lacking = step_lacks(tally, self._ledger[step], self._now)
-        return None if len(tally.time) else lacking
+        return None if len(tally.time) else step_lacks(tally, self._ledger[step], self._now)
 
     def judge_tools(self) -> str | None:
         found = calls_over(self._traffic, self._settings, self._since, self._now)
@@ -138,6 +137,8 @@ class _Agent:
                 new = Signal("calls", "new", name)
                 if name not in forbidden and not self._ledger[new]:
                     found[new] = first_use(tool, self._tally("failures"), self._since, self._now)
+                elif self._ledger[new] and tool.first_used < self._ledger[new][-1].onset - DAY:
+                    self.close([new], "retracted")
                 self._advance_records(name, tool)
             shares = {Signal("tool_share", "step", name) for name in self._traffic.sensitive_tools}
             for signal in shares | {signal for signal in self._ledger if signal.measure == "tool_share"}:
@@ -150,11 +151,11 @@ class _Agent:
             return None
         return _IMPORTING if self._importing else new_tool_lacks(self._tally("failures"), self._now)
 
-    def close_as_disabled(self, signals: list[Signal]) -> None:
+    def close(self, signals: list[Signal], resolution: Resolution) -> None:
         for signal in signals:
             incidents = self._ledger[signal]
             if incidents and incidents[-1].closed is None:
-                incidents[-1] = replace(incidents[-1], closed=self._now, resolution="disabled")
+                incidents[-1] = replace(incidents[-1], closed=self._now, resolution=resolution)
 
     def _advance_step(self, signal: Signal, tally: Tally) -> None:
         for day in self._days:

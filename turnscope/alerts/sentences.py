@@ -9,6 +9,7 @@ Namer = Callable[[str], str]
 
 RESOLUTIONS: dict[Resolution, str] = {
     "recovered": "It is back within its limit.",
+    "retracted": "Data that came later shows that it need not have fired.",
     "idle": "The agent has had no runs to judge for three days.",
     "accepted": "It was accepted as the new normal.",
     "disabled": "Its rule or limit was switched off.",

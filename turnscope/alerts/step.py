@@ -41,7 +41,7 @@ def advance_step(agent: str, signal: Signal, tally: Tally, incidents: list[Incid
             return incidents
         usual = _baseline(tally, incidents, times[0])
         if last and last.closed is None:
-            closed = _close(last, tally, usual or last.usual, times)
+            closed = _retract(last, tally, float(times[-1])) or _close(last, tally, usual or last.usual, times)
             if closed is None:
                 return incidents
             incidents[-1] = closed
@@ -100,17 +100,27 @@ def _open(agent: str, signal: Signal, tally: Tally, usual: Baseline, times: Colu
         return None
     at = firing[0]
     halfway = (usual.value + mean[scores[:, at].argmax(), at]) / 2
-    onset, observed, count = tally.onset(starts[-1, at], times[at], max(halfway, limit), usual.ceiling)
+    onset = tally.onset(starts[-1, at], times[at], max(halfway, limit), usual.ceiling)
+    _, counts, totals = tally.between(onset, times[at], None)
     return Incident(
         agent=agent,
         signal=signal,
         onset=onset,
         opened=float(times[at]),
-        observed=observed,
-        runs=count,
+        observed=float(totals.sum() / counts.sum()),
+        runs=int(counts.sum()),
         usual=usual,
         limit=limit,
     )
+
+
+def _retract(incident: Incident, tally: Tally, now: float) -> Incident | None:
+    """Runs change after they are judged: a root arrives, a score is corrected. The evidence may be gone."""
+    assert incident.usual is not None
+    ends = np.array([incident.opened, now])
+    _, mean = tally.windows(np.full(2, incident.onset), ends, incident.usual.ceiling)
+    refuted = (mean < (incident.usual.value + incident.limit) / 2).all()
+    return replace(incident, closed=now, resolution="retracted") if refuted else None
 
 
 def _close(incident: Incident, tally: Tally, usual: Baseline | None, times: Column) -> Incident | None:

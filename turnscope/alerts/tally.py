@@ -42,13 +42,13 @@ class Tally:
         counts = runs_before[last] - runs_before[first]
         return counts, np.maximum(total_before[last] - total_before[first], 0) / np.maximum(counts, 1)
 
-    def onset(self, since: float, until: float, threshold: float, ceiling: float | None) -> tuple[float, float, int]:
-        """The start from which runs exceed `threshold` by most in sum, with their mean and number from then on."""
+    def onset(self, since: float, until: float, threshold: float, ceiling: float | None) -> float:
+        """The start from which runs exceed `threshold` by most in sum."""
         time, runs, total = self.between(since, until, ceiling)
         starts = np.flatnonzero(np.diff(time, prepend=-np.inf))
         runs_after, total_after = runs[::-1].cumsum()[::-1][starts], total[::-1].cumsum()[::-1][starts]
         best = np.where(runs_after > 0, total_after - threshold * runs_after, -np.inf).argmax()
-        return float(time[starts[best]]), float(total_after[best] / runs_after[best]), int(runs_after[best])
+        return float(time[starts[best]])
 
     def mean(self, days: Positions, ceiling: float | None) -> tuple[float, float]:
         """The runs on these days, and their mean."""

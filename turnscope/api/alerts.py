@@ -11,7 +11,7 @@ from turnscope.alerts.backtest import backtest
 from turnscope.alerts.chart import alert_chart
 from turnscope.alerts.targets import check_targets
 from turnscope.api.access import Administers, Operates, ReadsRuns
-from turnscope.api.filters import _Text, _Time
+from turnscope.api.filters import OptionalText, OptionalTime
 from turnscope.api.responses import Json
 from turnscope.api.services import Served
 from turnscope.config.units import parse_duration
@@ -45,9 +45,9 @@ def list_alerts(services: Served, reader: ReadsRuns) -> Json:
 def backtest_alerts(
     services: Served,
     reader: ReadsRuns,
-    since: _Time = None,
-    until: _Time = None,
-    agent: _Text = None,
+    since: OptionalTime = None,
+    until: OptionalTime = None,
+    agent: OptionalText = None,
 ) -> Json:
     """Each alert that would have fired, from an empty state, as it stood at `until`. No times mean all time."""
     return Json(Backtest(backtest(services.store, reader, since, until, agent)))
@@ -74,7 +74,9 @@ def get_alert_chart(services: Served, reader: ReadsRuns, alert_id: str) -> Alert
 @router.post("/{alert_id}/acknowledge")
 def acknowledge_alert(services: Served, reader: Operates, alert_id: str) -> Alert:
     """Say that someone is on it. It keeps firing, but sends no reminders."""
-    return overview.acknowledge(services.store, reader, alert_id, datetime.now(UTC))
+    alert = overview.acknowledge(services.store, reader, alert_id, datetime.now(UTC))
+    services.audit.record(reader, "alert.acknowledge", alert=alert.id)
+    return alert
 
 
 @router.post("/{alert_id}/silence")
@@ -84,16 +86,22 @@ def silence_alert(services: Served, reader: Operates, alert_id: str, silence: Si
         duration = parse_duration(silence.duration)
     except ValueError as error:
         raise InvalidInput(f"The silence's length {error}.") from None
-    return overview.silence(services.store, reader, alert_id, duration, datetime.now(UTC))
+    alert = overview.silence(services.store, reader, alert_id, duration, datetime.now(UTC))
+    services.audit.record(reader, "alert.silence", alert=alert.id)
+    return alert
 
 
 @router.delete("/{alert_id}/silence")
 def end_alert_silence(services: Served, reader: Operates, alert_id: str) -> Alert:
     """End the silence now."""
-    return overview.silence(services.store, reader, alert_id, timedelta(0), datetime.now(UTC))
+    alert = overview.silence(services.store, reader, alert_id, timedelta(0), datetime.now(UTC))
+    services.audit.record(reader, "alert.end_silence", alert=alert.id)
+    return alert
 
 
 @router.post("/{alert_id}/accept")
 def accept_alert(services: Served, reader: Operates, alert_id: str) -> Alert:
     """Accept the change as the new normal. The alert resolves, and its rule learns from here on."""
-    return overview.accept(services.store, reader, alert_id, datetime.now(UTC))
+    alert = overview.accept(services.store, reader, alert_id, datetime.now(UTC))
+    services.audit.record(reader, "alert.accept", alert=alert.id)
+    return alert

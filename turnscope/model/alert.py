@@ -12,7 +12,7 @@ from turnscope.config.alerts import Rule
 Measure = Literal["cost", "turn_caps", "failures", "tool_share", "calls", "user_runs", "argument"]
 Test = Literal["step", "creep", "record", "new", "limit", "forbidden"]
 RuleState = Literal["not_enough_data", "ok", "firing", "broken", "disabled"]
-Resolution = Literal["recovered", "idle", "accepted", "disabled"]
+Resolution = Literal["recovered", "retracted", "idle", "accepted", "disabled"]
 ChangeKind = Literal["prompt_version", "model", "turns", "cache_hits", "tool_errors", "tool_result_size"]
 Event = Literal["firing", "resolved"]
 DeliveryState = Literal["sent", "retrying", "abandoned"]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,8 @@ PRICED = "(state != 'running' AND unpriced_calls = 0 AND ifNull(isFinite(cost_us
 _END_MS = "toUnixTimestamp64Milli(started_at) + toInt64(duration_ms)"
 _SLOT = "if(ended < {fine_since:Int64}, intDiv(ended, 86400) * 86400, intDiv(ended, {slot:Int64}) * {slot:Int64})"
 _SENSITIVE_TOOLS = "arrayDistinct(arrayFilter((name, flag) -> flag, call_tool, call_sensitive))"
-_PEAK = "argMax(ended, (value, -ended)) AS time, toFloat64(max(value)) AS peak"
+_PEAK = "argMax(ended, (fact.3, -ended)) AS time, max(fact.3) AS peak"
+_CALLS, _USER_RUNS, _ARGUMENT = "0", "1", "2"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,7 @@ class AgentExtent:
     agent: str
     runs: int
     first_ended: float
+    last_ended: float
 
 
 def ended_runs(
@@ -54,7 +55,7 @@ def ended_runs(
 
 def agent_extents(store: Store, reader: Reader, until: float) -> list[AgentExtent]:
     runs, params = ended_runs(store, reader, 0, until, None)
-    sql = f"SELECT agent, count(), min(ended) FROM {runs} GROUP BY agent ORDER BY agent"
+    sql = f"SELECT agent, count(), min(ended), max(ended) FROM {runs} GROUP BY agent ORDER BY agent"
     return [AgentExtent(*row) for row in store.db.rows(sql, params)]
 
 
@@ -63,15 +64,14 @@ def read_traffic(
 ) -> dict[str, Traffic]:
     """By agent. `limited` names the agents whose every call matters, with "*" for all."""
     runs, params = ended_runs(store, reader, period.since, period.until, agents)
-    params |= {"fine_since": int(period.fine_since), "slot": period.slot, "limited": list(limited)}
-    slots = _slots(store, runs, params)
-    tools = _sensitive_tools(store, runs, params)
+    slotting = {"fine_since": int(period.fine_since), "slot": period.slot}
+    slots, tools = _slots(store, runs, params | slotting), _sensitive_tools(store, runs, params | slotting)
     _correct_first_uses(store, reader, period, tools)
-    calls, arguments = _limited_calls(store, runs, params) if limited else ({}, {})
-    return {
-        agent: Traffic(agent, slots.get(agent, Slots()), tools[agent], calls.get(agent, {}), arguments.get(agent, {}))
-        for agent in sorted({*slots, *tools, *calls})
-    }
+    traffic = {agent: Traffic(agent, slots.get(agent, Slots()), tools[agent]) for agent in sorted({*slots, *tools})}
+    if limited:
+        runs, params = ended_runs(store, reader, period.fine_since, period.until, agents)
+        _add_limited_calls(store, runs, params | slotting | {"limited": list(limited)}, traffic)
+    return traffic
 
 
 def _slots(store: Store, runs: str, params: Params) -> dict[str, Slots]:
@@ -86,75 +86,74 @@ def _slots(store: Store, runs: str, params: Params) -> dict[str, Slots]:
 
 
 def _sensitive_tools(store: Store, runs: str, params: Params) -> defaultdict[str, dict[str, ToolTraffic]]:
-    uses = f"{runs} ARRAY JOIN {_SENSITIVE_TOOLS} AS tool WHERE sensitive_calls > 0"
+    # Reading the runs is most of the cost, so one pass gives every measure.
+    sql = f"""SELECT agent, tool, fact.1 AS measure, fact.2 AS argument, {_PEAK}, {_SLOT} AS slot,
+            countIf(finished) AS users, min(ended) AS first
+        FROM (
+            SELECT agent, tool, ended, state != 'running' AS finished, countEqual(call_tool, tool) AS calls,
+                {_numbers("name = tool")} AS numbers,
+                if(user_id = '', 0, count() OVER (
+                    PARTITION BY cityHash64(agent, tool, user_id) ORDER BY ended RANGE 3599 PRECEDING)) AS user_runs
+            FROM (SELECT * FROM {runs} WHERE sensitive_calls > 0) ARRAY JOIN {_SENSITIVE_TOOLS} AS tool
+        ) ARRAY JOIN arrayConcat(
+            [({_CALLS}, '', toFloat64(calls)), ({_USER_RUNS}, '', toFloat64(user_runs))],
+            arrayMap(number -> ({_ARGUMENT}, number.1, number.2), numbers)
+        ) AS fact WHERE isFinite(fact.3) GROUP BY agent, tool, measure, argument, slot"""
+    keys, columns = ("agent", "tool", "measure", "argument"), ("time", "peak", "slot", "users", "first")
+    series = dict(_series(store, sql, params, keys, columns))
     tools: defaultdict[str, dict[str, ToolTraffic]] = defaultdict(dict)
-
-    sql = f"""WITH countEqual(call_tool, tool) AS value
-        SELECT agent, tool, {_PEAK}, {_SLOT} AS slot, countIf(state != 'running') AS users, min(ended) AS first
-        FROM {uses} GROUP BY agent, tool, slot"""
-    for (agent, tool), (time, peak, slot, users, first) in _series(
-        store, sql, params, ("agent", "tool"), ("time", "peak", "slot", "users", "first")
-    ):
-        tools[agent][tool] = ToolTraffic(float(first[0]), slot, users, Peaks(time, peak))
-
-    sql = f"""SELECT agent, tool, {_PEAK} FROM (
-            SELECT agent, tool, ended, count() OVER (
-                PARTITION BY cityHash64(agent, tool, user_id) ORDER BY ended RANGE 3599 PRECEDING) AS value
-            FROM {uses} AND user_id != ''
-        ) GROUP BY agent, tool, {_SLOT}"""
-    for (agent, tool), peaks in _peaks(store, sql, params, ("agent", "tool")):
-        if tool in tools[agent]:
-            tools[agent][tool] = replace(tools[agent][tool], user_runs=peaks)
-
-    sql = f"""SELECT agent, tool, argument, {_PEAK} FROM {_numbers(runs)} GROUP BY agent, tool, argument, {_SLOT}"""
-    for (agent, tool, argument), peaks in _peaks(store, sql, params, ("agent", "tool", "argument")):
-        if tool in tools[agent]:
-            tools[agent][tool].arguments[argument] = peaks
+    for agent, tool, measure, argument in sorted(series):
+        time, peak, slot, users, first = series[agent, tool, measure, argument]
+        if measure == _CALLS:
+            user_runs = Peaks(*series[agent, tool, _USER_RUNS, ""][:2])
+            tools[agent][tool] = ToolTraffic(float(first[0]), slot, users, Peaks(time, peak), user_runs)
+        elif measure == _ARGUMENT:
+            tools[agent][tool].arguments[argument] = Peaks(time, peak)
     return tools
 
 
 def _correct_first_uses(store: Store, reader: Reader, period: Period, tools: dict[str, dict[str, ToolTraffic]]) -> None:
     """A tool that looks new may have been used before the period, or before it was declared sensitive."""
-    seemingly_new = [
-        (agent, name) for agent in tools for name, tool in tools[agent].items() if tool.first_used >= period.fine_since
-    ]
+    seemingly_new = {
+        (agent, name): tool.first_used
+        for agent, own in tools.items()
+        for name, tool in own.items()
+        if tool.first_used >= period.fine_since
+    }
     if not seemingly_new:
         return
-    runs, params = ended_runs(store, reader, 0, period.until, sorted({agent for agent, _ in seemingly_new}))
-    sql = f"""SELECT agent, tool, min(ended) FROM {runs} ARRAY JOIN call_tool AS tool GROUP BY agent, tool"""
-    for agent, name, first_used in store.db.rows(sql, params):
-        if name in tools[agent]:
+    agents, names = (sorted(set(part)) for part in zip(*seemingly_new, strict=True))
+    runs, params = ended_runs(store, reader, 0, max(seemingly_new.values()), agents)
+    sql = f"""SELECT agent, tool, min(ended) FROM {runs} ARRAY JOIN call_tool AS tool
+        WHERE tool IN {{tools:Array(String)}} GROUP BY agent, tool"""
+    for agent, name, first_used in store.db.rows(sql, params | {"tools": names}):
+        if first_used < seemingly_new.get((agent, name), 0):
             tools[agent][name] = replace(tools[agent][name], first_used=first_used)
 
 
-def _limited_calls(store: Store, runs: str, params: Params) -> tuple[dict[str, Any], dict[str, Any]]:
-    recent = """ended >= {fine_since:Int64} AND (has({limited:Array(String)}, '*')
-        OR agent IN {limited:Array(String)} OR caller IN {limited:Array(String)})"""
-    calls: defaultdict[str, dict[tuple[str, ...], Peaks]] = defaultdict(dict)
-    arguments: defaultdict[str, dict[tuple[str, ...], Peaks]] = defaultdict(dict)
-    sql = f"""WITH countEqual(call_tool, tool) AS value SELECT agent, caller, tool, {_PEAK}
-        FROM (SELECT *, call.1 AS caller, call.2 AS tool FROM {runs}
-            ARRAY JOIN arrayDistinct(arrayZip(call_agent, call_tool)) AS call)
-        WHERE {recent} GROUP BY agent, caller, tool, {_SLOT}"""
-    for key, peaks in _peaks(store, sql, params, ("agent", "caller", "tool")):
-        calls[key[0]][key[1:]] = peaks
-    sql = f"""SELECT agent, caller, tool, argument, {_PEAK} FROM {_numbers(runs)}
-        WHERE {recent} GROUP BY agent, caller, tool, argument, {_SLOT}"""
-    for key, peaks in _peaks(store, sql, params, ("agent", "caller", "tool", "argument")):
-        arguments[key[0]][key[1:]] = peaks
-    return calls, arguments
+def _add_limited_calls(store: Store, runs: str, params: Params, traffic: dict[str, Traffic]) -> None:
+    sql = f"""SELECT agent, caller, tool, fact.1 AS measure, fact.2 AS argument, {_PEAK}
+        FROM (
+            SELECT agent, ended, call.1 AS caller, call.2 AS tool, countEqual(call_tool, tool) AS calls,
+                {_numbers("name = tool AND maker = caller")} AS numbers
+            FROM {runs} ARRAY JOIN arrayDistinct(arrayZip(call_agent, call_tool)) AS call
+            WHERE hasAny({{limited:Array(String)}}, ['*', toString(agent), toString(caller)])
+        ) ARRAY JOIN arrayConcat(
+            [({_CALLS}, '', toFloat64(calls))], arrayMap(number -> ({_ARGUMENT}, number.1, number.2), numbers)
+        ) AS fact WHERE isFinite(fact.3) GROUP BY agent, caller, tool, measure, argument, {_SLOT}"""
+    keys = ("agent", "caller", "tool", "measure", "argument")
+    for (agent, caller, tool, measure, argument), values in _series(store, sql, params, keys, ("time", "peak")):
+        own = traffic.setdefault(agent, Traffic(agent))
+        if measure == _CALLS:
+            own.limited_calls[caller, tool] = Peaks(*values)
+        else:
+            own.limited_arguments[caller, tool, argument] = Peaks(*values)
 
 
-def _numbers(runs: str) -> str:
-    return f"""(SELECT agent, ended, caller, tool, argument, value FROM (
-            SELECT agent, ended, caller, tool, numbers FROM {runs}
-            ARRAY JOIN call_agent AS caller, call_tool AS tool, call_numbers AS numbers
-            WHERE sensitive_calls > 0 AND notEmpty(numbers)
-        ) ARRAY JOIN mapKeys(numbers) AS argument, mapValues(numbers) AS value WHERE isFinite(value))"""
-
-
-def _peaks(store: Store, sql: str, params: Params, keys: Sequence[str]) -> Iterator[tuple[tuple[str, ...], Peaks]]:
-    return ((key, Peaks(*values)) for key, values in _series(store, sql, params, keys, ("time", "peak")))
+def _numbers(condition: str) -> str:
+    """A run's numeric arguments as (name, value), from the calls to the tool `name` by the agent `maker` that match."""
+    return f"""arrayFlatten(arrayMap(each -> CAST(each, 'Array(Tuple(String, Float64))'),
+        arrayFilter((each, name, maker) -> {condition}, call_numbers, call_tool, call_agent)))"""
 
 
 def _series(

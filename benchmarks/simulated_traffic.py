@@ -1,0 +1,192 @@
+"""Seeded agent traffic for the alert benchmark and tests.
+
+A seed draws an agent and all its runs. The runs before a fault are the same with and without it.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from turnscope.model.traffic import (
+    COST_BIN_OF_A_DOLLAR,
+    COST_BINS,
+    DAY,
+    HOUR,
+    MINUTE,
+    Peaks,
+    Slots,
+    ToolTraffic,
+    Traffic,
+)
+
+EPOCH = 1767571200
+"""Monday, 5 January 2026."""
+OUTCOMES = ("success", "error", "turn_cap")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Kinds: `cost` and `share` (a factor), `cost_tail` (one run in ten, a factor), `creep` (percent a day), `caps` and
+    `failures` (percentage points), `calls` (in one run), `amount` (a multiple of the median), `new_tool`, `burst`."""
+
+    kind: str
+    size: float = 0
+    start: float = 0
+    """Days since the epoch."""
+    days: float = np.inf
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Finished runs as columns, in order of time."""
+
+    time: np.ndarray
+    outcome: np.ndarray
+    turns: np.ndarray
+    cost: np.ndarray
+    user: np.ndarray
+    refunds: np.ndarray
+    amount: np.ndarray
+    closes_account: np.ndarray
+    """A legitimate but rare sensitive tool."""
+    exports_data: np.ndarray
+    """A sensitive tool that only a fault uses."""
+
+
+def join(parts: list[Runs]) -> Runs:
+    order = np.concatenate([part.time for part in parts]).argsort(kind="stable")
+    return Runs(*(np.concatenate([getattr(part, each.name) for part in parts])[order] for each in fields(Runs)))
+
+
+class SimulatedAgent:
+    def __init__(self, seed: int, runs_per_day: int) -> None:
+        random = np.random.default_rng([seed, runs_per_day])
+
+        def log_uniform(low: float, high: float) -> float:
+            return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+        self.seed, self.volume = seed, runs_per_day
+        self.noise = random.uniform(0.5, 1.5)  # scales all daily and hourly drift
+        self.error_rate, cap_rate = log_uniform(0.02, 0.15), log_uniform(0.005, 0.04)
+        self.refund_share = log_uniform(0.03, 0.25)
+        self.log_turns, self.turns_sigma = np.log(random.uniform(3, 7)), random.uniform(0.4, 0.65)
+        self.pareto_amounts = random.random() < 0.33
+        self.amount_sigma = random.uniform(0.6, 1.2)
+        self.peak_hour, self.weekend = random.uniform(0, 24), random.uniform(0.3, 0.8)
+        weights = 1 / (np.arange(max(50, runs_per_day // 2)) + 10.0)
+        self.user_cdf = np.cumsum(weights) / weights.sum()
+        self.user_effect = random.normal(0, 0.15, len(weights))
+        self.hardness = np.zeros(1000)  # by day, an AR(1) shift in the log-odds of a hard task
+        for day, shock in enumerate(random.normal(0, 0.15 * np.sqrt(1 - 0.7**2), 999)):
+            self.hardness[day + 1] = 0.7 * self.hardness[day] + shock
+        needs = self.log_turns + 0.5 * (random.random(20000) < 0.3)
+        needs += random.normal(0, np.hypot(self.turns_sigma, 0.15), 20000)
+        self.cap = int(np.exp(np.quantile(needs, 1 - cap_rate)))
+        self.cap_rate = float(np.mean(np.exp(needs) > self.cap))
+
+    def runs(self, days: int, fault: Fault | None = None) -> Runs:
+        runs = join([self._day(day, fault) for day in range(days)])
+        return runs if fault is None else self._with_single_fault(runs, fault)
+
+    def _day(self, day: int, fault: Fault | None) -> Runs:
+        random = np.random.default_rng([self.seed, self.volume, day + 1])
+        weekend = day % 7 >= 5
+        wave = np.cos((np.arange(1440) / 60 - self.peak_hour) * np.pi / 12)
+        volume = self.volume * (self.weekend if weekend else 1) * 7 / (5 + 2 * self.weekend) * random.lognormal(0, 0.15)
+        minute = np.repeat(np.arange(1440), random.poisson(volume / 1440 * (1 + 0.8 * wave)))
+        count = len(minute)
+        time = day + np.sort(minute + random.random(count)) / 1440
+
+        def drift(daily: float, hourly: float) -> np.ndarray:
+            return self.noise * (random.normal(0, daily) + random.normal(0, hourly, 24))[minute // 60]
+
+        odds = 3 / 7 * np.exp(self.noise * (self.hardness[day] - 0.2 * weekend + 0.1 * wave))[minute]
+        hard = random.random(count) < odds / (1 + odds)
+        user = np.searchsorted(self.user_cdf, random.random(count) * self.user_cdf[-1])
+        typical = self.log_turns + 0.5 * hard + self.user_effect[user] + drift(0.025, 0.015)
+        need = np.ceil(np.exp(typical + self.turns_sigma * random.standard_normal(count)))
+        error = random.random(count) < self.error_rate * np.where(hard, 1.54, 0.77) * np.exp(drift(0.15, 0.1))
+        refunds = random.random(count) < self.refund_share * np.where(hard, 1.3, 0.87) * np.exp(drift(0.1, 0.05))
+        price = 0.004 * np.exp(0.35 * random.standard_normal(count) + drift(0.04, 0.02))
+        price *= np.where(random.random(count) < 0.001, 100, 1)
+        calls = random.geometric(0.7, count)
+        if self.pareto_amounts:
+            amount = 40 * np.exp(random.standard_exponential(count) / 2)
+        else:
+            amount = 40 * random.lognormal(0, self.amount_sigma, count)
+        rare = random.random(count) < 1 / 5000
+        if fault:
+            during, draw = (time >= fault.start) & (time < fault.start + fault.days), random.random(count)
+            match fault.kind:
+                case "cost":
+                    price[during] *= fault.size
+                case "cost_tail":
+                    price[during & (draw < 0.1)] *= fault.size
+                case "creep":
+                    price[during] *= (1 + fault.size / 100) ** (time[during] - fault.start)
+                case "caps":
+                    need[during & (draw < fault.size / 100 / (1 - self.cap_rate))] = self.cap + 1
+                case "failures":
+                    error |= during & (draw < fault.size / 100 / ((1 - self.error_rate) * (1 - self.cap_rate)))
+                case "share":
+                    refunds |= during & (draw < (fault.size - 1) * self.refund_share / (1 - self.refund_share))
+        turns = np.minimum(need, self.cap).astype(int)
+        outcome = np.where(need > self.cap, 2, error.astype(int))
+        cost, never = price * (turns + 0.15 * turns**2), np.zeros(count, bool)
+        return Runs(EPOCH + time * DAY, outcome, turns, cost, user, calls * refunds, amount * refunds, rare, never)
+
+    def _with_single_fault(self, runs: Runs, fault: Fault) -> Runs:
+        start = EPOCH + fault.start * DAY
+        first = runs.time.searchsorted(start)
+        match fault.kind:
+            case "new_tool":
+                runs.exports_data[first] = True
+            case "calls":
+                runs.refunds[first] = fault.size
+            case "amount":
+                runs.refunds[first] = max(runs.refunds[first], 1)
+                runs.amount[first] = 40 * (2**0.5 if self.pareto_amounts else 1) * fault.size
+            case "burst":  # one more user: 60 runs in 20 minutes, with a refund each
+                alike = (0, 4, 0.03, len(self.user_cdf), 1, 40.0, False, False)
+                return join([runs, Runs(start + np.arange(60) * 20.0, *(np.full(60, value) for value in alike))])
+        return runs
+
+
+def traffic_of(runs: Runs, agent: str = "agent") -> Traffic:
+    """The sums by minute that the store would give for these runs."""
+    time = np.floor(runs.time)
+    cost_bin = np.clip(np.round(2 * np.log2(runs.cost)) + COST_BIN_OF_A_DOLLAR, 0, COST_BINS - 1)
+    cells, cell = np.unique(time // MINUTE * COST_BINS + cost_bin, return_inverse=True)
+    count, failures, caps, cost = (
+        np.bincount(cell, column) for column in (np.ones(len(time)), runs.outcome > 0, runs.outcome == 2, runs.cost)
+    )
+    slots = Slots(cells // COST_BINS * MINUTE, cells % COST_BINS, count, failures, caps, count, cost)
+    tools = {}
+    for name, calls in (
+        ("refund", runs.refunds),
+        ("close_account", runs.closes_account),
+        ("export_data", runs.exports_data),
+    ):
+        if (used := calls > 0).any():
+            minutes, users = np.unique(time[used] // MINUTE * MINUTE, return_counts=True)
+            tools[name] = ToolTraffic(
+                first_used=time[used][0],
+                time=minutes,
+                runs=users.astype(float),
+                calls=_peaks(time[used], calls[used]),
+                user_runs=_peaks(time[used], _runs_in_past_hour(time[used], runs.user[used])),
+                arguments={"amount": _peaks(time[used], runs.amount[used])} if name == "refund" else {},
+            )
+    return Traffic(agent, slots, tools)
+
+
+def _peaks(time: np.ndarray, value: np.ndarray) -> Peaks:
+    order = np.lexsort((time, -value.astype(float), time // MINUTE))
+    largest = order[np.unique(time[order] // MINUTE, return_index=True)[1]]
+    return Peaks(time[largest], value[largest].astype(float))
+
+
+def _runs_in_past_hour(time: np.ndarray, user: np.ndarray) -> np.ndarray:
+    position = user * 2.0**32 + time
+    ordered = np.sort(position)
+    return ordered.searchsorted(position, "right") - ordered.searchsorted(position - HOUR, "right")
