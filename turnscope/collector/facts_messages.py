@@ -34,7 +34,7 @@ def read_messages(span: Span, reading: Reading, history: History, sealer: Sealer
         span.replies = tuple([reply.value.ref for reply in replies])
         kept += [reply.value for reply in replies]
         if is_call:
-            span.requests = replies[0].requests
+            span.requests = tuple(replies[0].requests)
             kept += replies[0].tool_data
             if replies[0].has_text and not span.requests:
                 span.answer = replies[0].value.ref
@@ -66,18 +66,16 @@ def _listed(reading: Reading, field: str, history: History) -> list[SealedMessag
 
 
 def _read_prompt_end(span: Span, prompt: list[SealedMessage], is_call: bool, kept: list[Sealed]) -> None:
-    """The newest user message is this run's request. Those before it are the conversation's."""
-    unanswered = is_call
+    # The newest user message is this run's request. Those before it are the conversation's.
     for message in reversed(prompt):
-        if message.role == "assistant":
-            unanswered = False
-        elif unanswered and message.responses:
-            span.responses = message.responses + span.responses
-            kept += message.tool_data
-        if message.role == "user" and message.has_text and span.goal is None:
+        if message.role == "user" and message.has_text:
             span.goal = message.value.ref
-        if span.goal and not unanswered:
-            return
+            break
+    start = len(prompt)
+    while is_call and start and prompt[start - 1].role != "assistant":
+        start -= 1
+    span.responses = tuple([response for message in prompt[start:] for response in message.responses])
+    kept += [value for message in prompt[start:] for value in message.tool_data]
 
 
 def _replies(reading: Reading, history: History, is_call: bool) -> list[SealedMessage]:

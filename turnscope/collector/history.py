@@ -22,6 +22,8 @@ _MEDIA_PARTS = ("blob", "file", "uri", "image", "image_url", "input_image", "inp
 _FAILURE_IN_TEXT = re.compile(r"Error\b|An error occurred|Unknown tool name|\d+ validation errors?\b")
 _FINISH_REASON_LAST = re.compile(rb', ?"finish_reason": ?"([\w-]{1,40})"\}')
 
+_NOTHING = Sealed(ContentRef(0, 0), 0, b"")
+
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -32,9 +34,9 @@ class SealedMessage(Struct, gc=False):
     has_text: bool = False
     instructions: str = ""
     """The unredacted text of a system message."""
-    requests: tuple[Request, ...] = ()
-    responses: tuple[Response, ...] = ()
-    tool_data: tuple[Sealed, ...] = ()
+    requests: list[Request] = []
+    responses: list[Response] = []
+    tool_data: list[Sealed] = []
     """What the requests and responses point at."""
     forces_answer: bool = False
     asks_approval: bool = False
@@ -190,7 +192,7 @@ class History:
             if value:
                 stored["response"] = orjson.Fragment(value.body)
                 refused = is_refusal(part["response"])
-                message.responses += (Response(value.ref, call_id, _reports_failure(part), refused),)
+                message.responses.append(Response(value.ref, call_id, _reports_failure(part), refused))
         else:
             if value:
                 stored["arguments"] = orjson.Fragment(value.body)
@@ -198,13 +200,10 @@ class History:
                 message.asks_approval = True
             else:
                 numbers = numbers_in(value) if value and is_sensitive(stored["name"], None, self._settings) else None
-                message.requests += (Request(stored["name"], call_id, value.ref if value else None, numbers),)
+                message.requests.append(Request(stored["name"], call_id, value.ref if value else None, numbers))
         if value:
-            message.tool_data += (value,)
+            message.tool_data.append(value)
         return stored
-
-
-_NOTHING = Sealed(ContentRef(0, 0), 0, b"")
 
 
 def _is_words(part: Part) -> bool:

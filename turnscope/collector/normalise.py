@@ -49,7 +49,7 @@ class Normaliser:
 
     def read(self, record: Record) -> Reading:
         attributes = record.attributes
-        family = record.name.partition(".")[0] + "." if record.name.startswith(_SPAN_PREFIXES) else ""
+        family = next(filter(record.name.startswith, _SPAN_PREFIXES)) if record.name.startswith(_SPAN_PREFIXES) else ""
         shape = (family, *attributes)
         plan = self._plans.get(shape) or self._plans.put(shape, _plan(family, shape[1:]), _size(shape))
         for dialect in plan.dialects:
@@ -66,7 +66,8 @@ class Normaliser:
             if attributes[key] != attributes[winner]:
                 reading.rest[key] = attributes[key]
         for key, name in plan.metadata:
-            reading.metadata.update({name: attributes[key]} if name else as_object(attributes[key]))
+            # Langfuse encodes each value as JSON, so its strings carry quotes.
+            reading.metadata.update({name: parsed(attributes[key])} if name else as_object(attributes[key]))
         if record.events:
             reading.events = [RawEvent(each.name, each.time_ns, dict(each.attributes)) for each in record.events]
         for dialect in plan.dialects:
@@ -123,7 +124,7 @@ def _plan(family: str, keys: tuple[str, ...]) -> _Plan:
 
 
 def _find_identities(reading: Reading, attributes: dict[str, Any]) -> None:
-    reading.identities = {key: value for key, value in attributes.items() if identity_of(key)}
+    reading.identities = {key: _id_in(value) for key, value in attributes.items() if identity_of(key)}
     reading.other_identities = list(identities_in(reading.metadata))
     for event in reading.events:
         reading.other_identities += identities_in(event.attributes)
@@ -131,6 +132,10 @@ def _find_identities(reading: Reading, attributes: dict[str, Any]) -> None:
         reading.other_identities += identities_in(reading.rest)
     if reading.prompt_version is None:
         reading.prompt_version = first_of(reading.metadata, "prompt_version", "promptVersion")
+
+
+def _id_in(value: Any) -> Any:
+    return inside if isinstance(inside := parsed(value), str | list) else value
 
 
 def _place_input_and_output(reading: Reading) -> None:

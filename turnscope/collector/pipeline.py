@@ -11,6 +11,7 @@ from turnscope.collector.content import Sealed, Sealer
 from turnscope.collector.decode_json import decode_json
 from turnscope.collector.decode_protobuf import decode_protobuf
 from turnscope.collector.dialects.reading import Reading
+from turnscope.collector.exported import restore, take_carried
 from turnscope.collector.facts import Facts
 from turnscope.collector.history import History
 from turnscope.collector.identity import Identity, identities_in, identity_of
@@ -19,6 +20,7 @@ from turnscope.collector.record import Group, Record
 from turnscope.config import Settings
 from turnscope.errors import InvalidInput
 from turnscope.model.batch import ContentRow, RedactedBatch, Signal, SpanRow
+from turnscope.model.carried import VERSION_ATTRIBUTE
 from turnscope.model.span import Score, Span, encode_span
 from turnscope.redaction.redactor import Redactor
 
@@ -78,14 +80,15 @@ class Pipeline:
         resource = self._sealer.value(attributes) if attributes else None
         ids: _Ids = {"user": [], "conversation": []}
         self._add_ids(ids, list(identities_in(attributes)))
-        return _Origin(service, self._sealer.name(group.scope), resource, ids, "turnscope.export.version" in attributes)
+        return _Origin(service, self._sealer.name(group.scope), resource, ids, VERSION_ATTRIBUTE in attributes)
 
     def _add(self, record: Record, origin: _Origin, batch: RedactedBatch, written: dict[str, set[int]]) -> str | None:
         """Add one record's rows, or give the reason why not."""
+        carried = take_carried(record) if origin.copy else None
         for read in (self._normaliser.read, plain_reading):
             try:
                 facts = Facts(read(record), self._sealer, self._history, self._settings)
-                row = self._row(facts.build(), facts.reading, origin)
+                row = self._row(restore(facts.build(), carried, facts), facts.reading, origin)
                 break
             except Exception as error:
                 # Only the class is logged: an exception's text may quote the content.

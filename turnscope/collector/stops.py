@@ -9,7 +9,7 @@ _PAUSE_CLASSES = (
     "GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred|InterruptException|NodeInterruptedError"
     "|HumanFeedbackPending|WaitingForEvent|UserInputRequiredException"
 )
-_PAUSE = re.compile(rf"(?:[\w.]+\.)?(?:{_PAUSE_CLASSES})\b")
+_PAUSE = re.compile(rf"(?:[\w.]+\.)?(?:{_PAUSE_CLASSES})\b|[(\[]?Interrupt\(value=")
 _CONTROL_FLOW = re.compile(
     r"(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GraphDrained|MiddlewareTermination)\b|Command\("
 )

@@ -1,5 +1,6 @@
 """Scopes become agent runs. An agent below another is a sub-agent, unless control was handed to it."""
 
+import math
 import re
 from itertools import pairwise
 from operator import attrgetter
@@ -17,6 +18,8 @@ from turnscope.runs.turns import Timeline, build_timeline, model_turn
 _HANDOFF_TOOL = re.compile(r"(?:transfer(?:_back)?|hand_?off)_to_.+|handoff")
 # These need no second agent in sight to be hand-offs, as `transfer_to_savings` does.
 _GENERIC_HANDOFFS = ("handoff", "handoff_to_agent", "transfer_to_agent")
+# Far more than a model asks for at once. The bound keeps assembly linear.
+_CALLS_SEARCHED = 128
 
 
 class _Leg(Struct):
@@ -43,9 +46,11 @@ def top_agent(scope: Scope, default_name: str, closed: bool, settings: Settings)
 def _legs(scope: Scope, default_name: str, settings: Settings) -> list[_Leg]:
     """The scope's own work, then that of the agents who continue it."""
     timeline = build_timeline(scope, _name(scope, default_name), settings)
-    for turn, call, use in timeline.delegations:
-        if use.below and (use.below.calls or use.below.children):
-            _delegate(turn, call, use.below, use.span, settings)
+    if timeline.delegations:
+        positions = {id(call): n for turn in timeline.all_turns() for n, call in enumerate(turn.tool_calls)}
+        for turn, call, use in timeline.delegations:
+            if use.below and (use.below.calls or use.below.children):
+                _delegate(turn, positions[id(call)], use.below, use.span, settings)
     following: list[_Leg] = []
     below: list[list[_Leg]] = []
     for child in scope.children:
@@ -75,7 +80,8 @@ def _name(scope: Scope, default: str) -> str:
     return next(filter(None, named + [span.agent for span in reversed(scope.wrappers)]), default)
 
 
-def _delegate(turn: Turn, call: ToolCall, below: Scope, tool: Span, settings: Settings) -> None:
+def _delegate(turn: Turn, position: int, below: Scope, tool: Span, settings: Settings) -> None:
+    call = turn.tool_calls[position]
     chains: list[list[_Leg]] = []
     if below.calls:
         below.wrappers = below.wrappers or (tool,)
@@ -87,7 +93,6 @@ def _delegate(turn: Turn, call: ToolCall, below: Scope, tool: Span, settings: Se
                 chains[-1] += legs
             else:
                 chains.append(legs)
-    position = next(n for n, each in enumerate(turn.tool_calls) if each is call)
     for chain in chains:
         sub_agent = _agent_run(chain, True, settings)
         sub_agent.started_by, sub_agent.goal = position, sub_agent.goal or call.arguments
@@ -110,17 +115,22 @@ def _add_sub_agent(timeline: Timeline, sub_agent: AgentRun) -> None:
 def _starter(turn: Turn, agent: str, start_ns: int) -> int | None:
     """The position of the call that started an agent whose span is not below it."""
     running = None
-    for position, call in enumerate(turn.tool_calls):
+    for position, call in enumerate(turn.tool_calls[:_CALLS_SEARCHED]):
         if call.start_ns is None:
             if call.name == agent:
                 return position
-        elif call.span_id and call.start_ns <= start_ns < call.start_ns + (call.duration_ms or 0) * 1e6:
+        elif call.span_id and 0 <= start_ns - call.start_ns < _reach_ns(call):
             running = position if running is None or call.name == agent else running
     return running
 
 
+def _reach_ns(call: ToolCall) -> float:
+    # Agno's delegation is a generator, so its span ends before the member starts.
+    return math.inf if call.name.startswith("delegate_") else (call.duration_ms or 0) * 1e6
+
+
 def _hands_off(turn: Turn) -> bool:
-    return bool(turn.handoff) or any(_HANDOFF_TOOL.fullmatch(call.name) for call in turn.tool_calls)
+    return bool(turn.handoff) or any(_HANDOFF_TOOL.fullmatch(call.name) for call in turn.tool_calls[:_CALLS_SEARCHED])
 
 
 def _ends_in_handoff(legs: list[_Leg]) -> bool:

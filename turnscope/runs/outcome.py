@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from turnscope.config import Settings
-from turnscope.model.run import AgentRun, Outcome, Turn
+from turnscope.model.run import AgentRun, Outcome, ToolCall, Turn
 from turnscope.model.span import Span
 
 ANSWER_TOOL = re.compile(r"final_(?:answer|result|output|response)(?:_\w+)?|set_model_response|StructuredOutput")
@@ -14,10 +14,10 @@ ANSWER_TOOL = re.compile(r"final_(?:answer|result|output|response)(?:_\w+)?|set_
 _TO_A_PERSON = re.compile(
     r"(?:transfer|hand_?off|hand_?over|escalate)_?to_?(?:human|person|operator|live_?agent)", re.I
 )
-# These frameworks always run the tools of their last turn before a cap stops them, and pause without a mark.
-_PAUSES_SILENTLY = re.compile(
-    r"openai[._-]agents|agent_framework|langchain|langsmith|gcp\.vertex\.agent|agno|^ai$|^gen_ai$"
-)
+# By instrumentation scope. These state their caps, so a run of theirs that stops at a tool stopped on purpose.
+_STATES_CAPS = re.compile(r"openai[._-]agents|langchain|langsmith|gcp\.vertex\.agent|pydantic-ai|strands|llama_index")
+# These run the tools of their last turn before a cap stops them, and may pause without a mark.
+_PAUSES_SILENTLY = re.compile(r"openai[._-]agents|agent_framework|lang(?:chain|smith)|gcp\.vertex|agno|^ai$|^gen_ai$")
 
 
 class Ending(Struct):
@@ -49,8 +49,11 @@ def decide_outcome(run: AgentRun, ending: Ending, settings: Settings) -> None:
     if run.outcome == "turn_cap" and run.turn_cap is None:
         run.turn_cap = run.turn_count or None
     if run.outcome == "paused" and last:
+        # Strands ends the span of an interrupted tool as if all were well, only without a result.
+        is_strands = any("strands" in (span.scope or "") for span in ending.speakers)
         for call in last.tool_calls:
-            if call.status == "unknown" and call.approval != "refused":
+            interrupted = is_strands and call.status == "ok" and call.arguments and not call.result
+            if interrupted or (call.status == "unknown" and call.approval != "refused"):
                 call.status = "pending"
     if run.outcome in ("error", "turn_cap", "budget"):
         failures = [span for span in witnesses if span.failed]
@@ -110,14 +113,26 @@ def _inferred(run: AgentRun, last: Turn, ending: Ending) -> Outcome | None:
         return None
     if run.turn_cap and count >= run.turn_cap:
         return "turn_cap"
-    all_ran = bool(calls) and all(call.executed for call in calls)
-    if not all_ran and any(_PAUSES_SILENTLY.search(span.scope or "") for span in speakers):
+    scopes = [span.scope or "" for span in speakers]
+    if waiting := _opened_for_approval(last, scopes):
+        for call in waiting:
+            call.status = "pending"
         return "paused"
-    if run.turn_cap:
+    all_ran = bool(calls) and all(call.executed for call in calls)
+    if not all_ran and any(map(_PAUSES_SILENTLY.search, scopes)):
+        return "paused"
+    if run.turn_cap or any(map(_STATES_CAPS.search, scopes)):
         return None
     # Without content, tools that ran after the last model call may be the application's own doing.
     asked = last.finish_reason == "tool_call"
     return "turn_cap" if asked and (all_ran or count > 1) else None
+
+
+def _opened_for_approval(last: Turn, scopes: list[str]) -> list[ToolCall]:
+    """The OpenAI Agents SDK opens a tool's span before it asks for approval, and closes it without a result."""
+    if not any("openai_agents" in scope for scope in scopes):
+        return []
+    return [call for call in last.tool_calls if call.status == "ok" and not call.result]
 
 
 def _answered_by_tool(last: Turn, speakers: list[Span]) -> bool:

@@ -3,11 +3,13 @@
 from turnscope.collector.dialects.reading import Dialect, Reading
 from turnscope.collector.values import as_list, as_object
 
+_MERGED = "execute_tool (merged)"
+
 
 def _refine(reading: Reading) -> None:
     if reading.provider == "gcp.vertex.agent":
         reading.provider = None
-    if reading.record.name == "execute_tool (merged)":
+    if reading.record.name == _MERGED:
         # A summary of parallel calls, with the results of them all.
         reading.kind, reading.tool = "step", None
     elif reading.kind == "tool":
@@ -32,6 +34,7 @@ def _refine_tool(reading: Reading) -> None:
 
 DIALECT = Dialect(
     marks=("gcp.vertex.agent.",),
+    span_prefix=_MERGED,
     fields={
         "arguments": ("gcp.vertex.agent.tool_call_args",),
         "result": ("gcp.vertex.agent.tool_response",),

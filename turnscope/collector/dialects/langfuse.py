@@ -22,9 +22,8 @@ def _refine(reading: Reading) -> None:
     reading.kind = _KINDS.get(str(reading.labels.get("langfuse.observation.type")).lower(), reading.kind)
     if reading.kind == "agent":
         reading.agent = reading.agent or reading.record.name
-    if reading.labels.get("langfuse.observation.level") == "ERROR":
-        reading.failed = True
-        reading.error = reading.error or reading.rest.get("langfuse.observation.status_message")
+    reading.failed |= reading.labels.get("langfuse.observation.level") == "ERROR"
+    reading.error = reading.error or reading.rest.get("langfuse.observation.status_message")
     usage = as_object(reading.rest.get("langfuse.observation.usage_details"))
     if "input" in usage or "output" in usage:
         # In Langfuse's own form each token is under one key only, so `input` leaves the cache out.
