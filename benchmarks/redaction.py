@@ -48,7 +48,7 @@ def stock_finder(model: str) -> Find:
     from presidio_analyzer.nlp_engine import SpacyNlpEngine
 
     # The one change: its email check reads the bundled suffix list instead of downloading one.
-    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)  # type: ignore[assignment]
     engine = AnalyzerEngine(nlp_engine=SpacyNlpEngine(models=[{"lang_code": "en", "model_name": model}]))
     return lambda text: [(found.entity_type, found.start, found.end) for found in engine.analyze(text, "en")]
 

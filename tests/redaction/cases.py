@@ -55,6 +55,8 @@ ENGLISH = [
     "Write to ⟦E|jo.smith [at] example [dot] org⟧.",
     "my password is ⟦S|sunshine⟧ and the PIN is ⟦S|4821⟧",
     "The password for the staging box is ⟦S|Tr0ub4dor&3⟧.",
+    "The nurse, ⟦P|Temperance Oyelaran⟧, will call ⟦T|555-0142⟧.",
+    "Deliver to ⟦A|4410 Juniper Run, Boise, ID 83702⟧.",
     "请发到⟦E|li.wei@example.cn⟧谢谢",
 ]
 
@@ -89,13 +91,15 @@ MACHINE = [
     "curl -H 'Authorization: Bearer ⟦S|abc123def456⟧' -u deploy:⟦S|s3cr3t⟧ https://api.test",
     "Authorization: Basic ⟦S|YWxhZGRpbjpvcGVuc2VzYW1l⟧\nCookie: ⟦S|sid=81ac9f20; theme=dark⟧\nAccept: */*",
     "export DB_PASSWORD=⟦S|correcthorse⟧\nexport OPENAI_API_KEY=⟦S|sk-proj-a1B2c3D4e5F6g7H8i9J0k1L2⟧",
+    "[{'name': 'DB_PASSWORD', 'value': '⟦S|swordfish⟧'}, {'name': 'REGION', 'value': 'west'}]",
+    '[{"name": "DB_PASSWORD", "value": "⟦S|swordfish⟧"}, {"name": "REGION", "value": "west"}]',
     "mysql --password ⟦S|r00tpw⟧ shop",
     "Server=db;User Id=sa;Password=⟦S|Wint3r⟧;Encrypt=true",
     "db:\n  password: ⟦S|swordfish⟧\n  port: 5432",
     "<login><password>⟦S|tiger lily⟧</password><lastName>⟦P|Marsh⟧</lastName></login>",
     "keys ⟦S|AKIAIOSFODNN7EXAMPLE⟧ ⟦S|ghp_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8⟧ ⟦S|tsk_" + "0123456789abcdef" * 3 + "⟧",
     "token ⟦S|eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjMifQ.c2lnbmF0dXJlLWhlcmU⟧ expired",
-    "⟦S|-----BEGIN RSA PRIVATE KEY-----\nMIIBOgIBAAJBAKj34GkxFhD90vcN\nLYLInFEX6Ppy1tPf\n-----END RSA PRIVATE KEY-----⟧ ok",
+    "⟦S|-----BEGIN RSA PRIVATE KEY-----\nMIIBOgIBAAJBAKj34Gkx\nLYLInFEX6Ppy1tPf\n-----END RSA PRIVATE KEY-----⟧ ok",
     '<a href="mailto:⟦E|ann&#64;example.org⟧">\x1b[1m⟦P|Ann Okafor⟧\x1b[0m</a>',
     "before\x00after ⟦E|an\u200bn@example.org⟧",
 ]
@@ -122,5 +126,7 @@ HARMLESS = [
     '{"product": {"name": "Trail Running Shoes", "brand": "Ralph Lauren"}, "city": "Florence", "owner": "platform"}',
     '{"role": "assistant", "name": "Billing Agent", "address": "db.internal:5432", "user": "user-4812"}',
     "We have 3 route changes, 2 place settings and 5 more down the road. Order 2 Hard Drive cables.",
+    '{"items": [{"name": "Earl Grey Tea"}], "station": "Bastille - Richard Lenoir", "client": "Claude Desktop"}',
+    "Message sent to 12345678 subscribers of mobile app build 20260131. Iban: missing. Subnet 10.0.0.0/8.",
     "You are Aria, a helpful assistant for Northwind Traders.",
 ]

@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.redaction.cases import ENGLISH, FRENCH, MACHINE, parse
+from turnscope.config.redaction import RedactionSettings
 from turnscope.redaction.finder import Finder
 from turnscope.redaction.markers import MARKER
+from turnscope.redaction.redactor import Redactor
 
 PNG = b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(3000)
 
@@ -39,9 +41,6 @@ def test_every_spelling_of_a_value_gets_one_tag(redactor, spellings):
 
 
 def test_other_values_and_other_keys_get_other_tags(redactor):
-    from turnscope.config.redaction import RedactionSettings
-    from turnscope.redaction.redactor import Redactor
-
     other = Redactor(RedactionSettings(), b"another key")
     assert len({r.redact(text).value for r in (redactor, other) for text in ("415-555-0173", "315-555-0173")}) == 4
 
@@ -123,7 +122,8 @@ def test_what_json_cannot_hold_is_mended(redactor):
         "half\ufffd": ["\ufffd <EMAIL_ADDRESS>", "NaN", "-Infinity", str(10**30), "<BLOB>"],
         "7": None,
     }
-    assert kinds(redactor.redact('["\\ud83e", NaN, "ann@example.org"]').value) == '["\\ud83e", NaN, "<EMAIL_ADDRESS>"]'
+    lenient = '["\\ud83e ann@example.org", NaN, 4111111111111111]'
+    assert kinds(redactor.redact(lenient).value) == '["\\ud83e <EMAIL_ADDRESS>", NaN, "<CREDIT_CARD>"]'
 
 
 def test_very_long_text_is_scanned_to_its_end(redactor):

@@ -1,11 +1,14 @@
 """Finds the strings and numbers of a JSON text that need a closer look, without visiting the others."""
 
+import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import orjson
 
-from turnscope.redaction.fields import NAME, PERSONS_NAME, Field, Fields, in_its_object
+from turnscope.redaction.fields import NAME, PERSONS_NAME, Field, Fields
+from turnscope.redaction.values import clean_text
 
 _SCALAR = re.compile(r'"[^"]*+"|-?\d[\d.eE+-]*+')
 _TOKEN = re.compile(r'("[^"]*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[\[\]{}]')
@@ -27,10 +30,18 @@ def is_json(text: str) -> bool:
     if text[:64].lstrip()[:1] not in ("{", "[", '"'):
         return False
     try:
-        orjson.loads(text)
-    except orjson.JSONDecodeError:
+        parse(text)
+    except (ValueError, RecursionError):
         return False
     return True
+
+
+def parse(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        # Python writes NaN and halves of surrogate pairs, which orjson refuses.
+        return json.loads(text)
 
 
 def outline(shadow: str) -> str:
@@ -39,7 +50,7 @@ def outline(shadow: str) -> str:
 
 
 def decode(literal: str) -> str:
-    return orjson.loads(literal) if "\\" in literal else literal[1:-1]
+    return clean_text(parse(literal)) if "\\" in literal else literal[1:-1]
 
 
 def suspect_leaves(
@@ -57,7 +68,7 @@ def suspect_leaves(
             yield _leaf(source, outline, start, done, fields)
         elif outline[place] == ":":
             key = _key_before(source, outline, place + 1)
-            done, field = place + 1, in_its_object(fields.of(key), outline, place)
+            done, field = place + 1, fields.at(key, outline, place)
             if not field or not (value := _VALUE.match(outline, done)):
                 continue
             if value.lastindex == 1:
@@ -88,7 +99,7 @@ def all_leaves(
         if token[2]:
             yield *token.span(1), "", None
             key = decode(source[token.start() : token.end(1)])
-            field = _member_field(key, in_its_object(fields.of(key), outline, token.start()), inherited)
+            field = _member_field(key, fields.at(key, outline, token.end() - 1), inherited)
         elif token.lastindex:
             yield *token.span(), key, field
         elif token[0] in "[{":
@@ -121,8 +132,7 @@ def _is_covered(field: Field, outline: str, start: int) -> bool:
 
 def _leaf(source: str, outline: str, start: int, end: int, fields: Fields) -> Leaf:
     key = _key_before(source, outline, start)
-    field = fields.of(key)
-    return start, end, key, in_its_object(field, outline, start) if field is NAME else field
+    return start, end, key, fields.at(key, outline, start)
 
 
 def _key_before(source: str, outline: str, place: int) -> str:

@@ -6,10 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from turnscope.redaction.lexicon import is_thing, look_up
-from turnscope.redaction.rules.names import PARTICLES
 from turnscope.redaction.rules.secrets import is_placeholder, looks_random
 from turnscope.redaction.text import shadow
-from turnscope.redaction.vocabulary import AFTER_A_THING, BEFORE_A_THING, FUNCTION_WORDS
+from turnscope.redaction.vocabulary import AFTER_A_THING, BEFORE_A_THING, FUNCTION_WORDS, PARTICLES
 
 
 class Field(NamedTuple):
@@ -21,7 +20,9 @@ class Field(NamedTuple):
 
 
 _NAME = re.compile(r"[^\W\d_]{1,40}(?:(?:[ +'’-]|[.,] ?)[^\W\d_]{1,40}){0,6}\.?")
-_NOT_A_VALUE = frozenset("true false none null nil undefined unknown string str required optional n/a".split())
+_NOT_A_VALUE = frozenset(
+    "true false none null nil undefined unknown string str required optional n/a same-origin include omit".split()
+)
 
 
 def _is_secret(value: str) -> bool:
@@ -29,7 +30,10 @@ def _is_secret(value: str) -> bool:
 
 
 def _is_token(value: str) -> bool:
-    return len(value) >= 8 and (looks_random(value) or len(value) >= 16) and not is_placeholder(value)
+    is_sentence = value.count(" ") > 1 and "=" not in value
+    return (
+        len(value) >= 8 and (looks_random(value) or len(value) >= 16) and not is_sentence and not is_placeholder(value)
+    )
 
 
 def _name_words(value: str) -> list[str]:
@@ -52,6 +56,8 @@ def _is_likely_name(value: str) -> bool:
     if len(words) == 1:
         is_listed = entries[0].frequent or (entries[0].listed and not entries[0].ordinary)
         return (is_listed and not value.islower()) or _is_caseless(value)
+    if entries[0].thing and not entries[-1].family:
+        return False
     if "-" in value and value.islower() and " " not in value:
         return False
     if words[0] == "The" or any(word in FUNCTION_WORDS for word in words):
@@ -71,6 +77,12 @@ def _is_clearly_name(value: str) -> bool:
     return all(entry.name_like or entry.listed for entry in entries) and not entries[0].thing
 
 
+def _is_persons_name(value: str) -> bool:
+    """Under the `name` of what is known to be a person."""
+    entries = [look_up(word) for word in _name_words(value)]
+    return bool(entries) and (_is_likely_name(value) or all(entry.name_like or entry.listed for entry in entries))
+
+
 def _is_caseless(value: str) -> bool:
     return value.lower() == value.upper()
 
@@ -82,6 +94,7 @@ def _shaped(pattern: str) -> Callable[[str], bool]:
 
 MASKED = Field("MASKED", lambda value: True, covers_objects=True)
 PERSON = Field("PERSON", _is_name, covers_objects=True)
+PERSONS_NAME = Field("PERSON", _is_persons_name, covers_objects=True)
 ROLE = Field("PERSON", _is_likely_name)
 NAME = Field("PERSON", _is_clearly_name)
 _SECRET = Field("SECRET", _is_secret, covers_objects=True)
@@ -122,11 +135,12 @@ _FIELDS = (
         PERSON,
     ),
     (
-        f"(?:{ROLES})s?|(?:user|client|display|account) ?name|^nom|(?:billed|bill|ship|sold|assigned|paid) to|[a-z]+ed by",
+        f"(?:{ROLES})s?|(?:user|client|display|account) ?name|(?:billed|bill|ship|sold|assigned|paid) to|[a-z]+ed by",
         f"{ROLES}|(?:ed|bill|ship|sold|paid).?(?:to|by)",
         ROLE,
     ),
     ("^names?", "name", NAME),
+    ("^nom", "nom", Field("PERSON", lambda value: _is_likely_name(value) or look_up(value[:40]).family)),
     (
         "(?:(?:tele|cell)?phone|tel|mobile|cell|fax|portable|fixe|msisdn|whatsapp)s?(?: ?(?:number|no|num))?",
         "phone|tel|mobile|cell|fax|portable|fixe|msisdn|whatsapp|number|num|no",
@@ -165,20 +179,50 @@ def key_words(key: str) -> str:
     return " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))
 
 
+_ABOUT_A_PERSON = re.compile(rf"(?i)(?:{ROLES})s?[\"']?\s*[:=]?\s*\[?\s*$")
+_PERSONAL_SIBLING = re.compile(
+    r"(?i)(?:e-?mail|courriel|phone|mobile|birth|dob|ssn|iban)(?:_?(?:date|number))?[\"']?\s*[:=]"
+)
+_NAMED_BY_SIBLING = re.compile(r"""(?:name|key)["']\s*:\s*["']([\w .-]{1,60})["'],\s*["']value\W{0,4}$""")
+
+
+@lru_cache(maxsize=1024)
+def _is_about_a_person(lead: str) -> bool:
+    return _ABOUT_A_PERSON.search(lead) is not None
+
+
 class Fields:
     """The built-in keys and the user's own."""
 
     def __init__(self, own_keys: Iterable[str], disabled: frozenset[str]) -> None:
-        self._own = frozenset(_letters(key) for key in own_keys)
+        self._own_keys = tuple(own_keys)
+        self._own = frozenset(map(_letters, self._own_keys))
         self._disabled = disabled
         self.of = lru_cache(maxsize=4096)(self._of)
 
     @property
     def trigger(self) -> str:
         """Ends on the `:`, `=` or `>` after a key that may have a field."""
-        own = ["[^a-z0-9]*".join(filter(str.isalnum, shadow(key).lower())) or "~" for key in self._own]
+        own = ["[^a-z0-9]*".join(shadow(letter) for letter in key if letter.isalnum()) for key in self._own_keys]
         endings = "|".join([*(ending for _, ending, _ in _FIELDS), *own])
-        return rf"(?i)(?:{endings})[s_\d\"'\]*\s-]*[:=>]"
+        return rf"(?i)(?:{endings})(?:[\"'],\s*[\"']value)?[s_\d\"'\]*\s-]*[:=>]"
+
+    def at(self, key: str, text: str, place: int) -> Field | None:
+        """The field of the key that ends near `place`, given the object around it."""
+        if key == "value" and (pair := _NAMED_BY_SIBLING.search(text, max(0, place - 90), place)):
+            return self.of(pair[1])
+        field = self.of(key)
+        if field is not NAME:
+            return field
+        # A bare `name` is a person's when its object is a `customer`, or also holds an email or a birth date.
+        reach = max(0, place - 300)
+        opening = max(text.rfind("{", reach, place), text.rfind("(", reach, place))
+        if opening < 0:
+            return field
+        if _is_about_a_person(text[max(0, opening - 20) : opening]):
+            return PERSONS_NAME
+        siblings = text[opening + 1 : place + 200].partition("}")[0].partition("{")[0]
+        return ROLE if _PERSONAL_SIBLING.search(siblings) else field
 
     def _of(self, key: str) -> Field | None:
         if self._own:
@@ -186,7 +230,7 @@ class Fields:
             if any(_letters("".join(pieces[start:])) in self._own for start in range(len(pieces))):
                 return MASKED
         words = key_words(key)
-        if _HARMLESS.search(words) and key != "pwd" and key != "Pwd":
+        if _HARMLESS.search(words) and key not in ("pwd", "Pwd"):
             return None
         field = next((field for pattern, field in _BY_LAST_WORDS if pattern.search(words)), None)
         if field is None and _SECRET_LAST.search(words):
@@ -196,33 +240,3 @@ class Fields:
 
 def _letters(key: str) -> str:
     return "".join(filter(str.isalnum, key)).casefold()
-
-
-_ABOUT_A_PERSON = re.compile(rf"(?i)(?:{ROLES})s?[\"']?\s*[:=]?\s*\[?\s*$")
-_PERSONAL_SIBLING = re.compile(r"(?i)(?:e-?mail|courriel|phone|mobile|birth|dob|ssn|iban|prenom)\w{0,8}[\"']?\s*[:=]")
-
-
-@lru_cache(maxsize=1024)
-def _is_about_a_person(lead: str) -> bool:
-    return _ABOUT_A_PERSON.search(lead) is not None
-
-
-def in_its_object(field: Field | None, text: str, place: int) -> Field | None:
-    """A bare `name` is a person's when its object is a `customer`, or also holds an email, a phone or a birth date."""
-    if field is not NAME:
-        return field
-    reach = max(0, place - 300)
-    opening = max(text.rfind("{", reach, place), text.rfind("(", reach, place))
-    if opening < 0:
-        return field
-    if _is_about_a_person(text[max(0, opening - 20) : opening]):
-        return PERSONS_NAME
-    siblings = text[opening + 1 : place + 200].partition("}")[0].partition("{")[0]
-    return ROLE if _PERSONAL_SIBLING.search(siblings) else field
-
-
-PERSONS_NAME = Field("PERSON", lambda value: _is_likely_name(value) or (_is_name(value) and _is_unusual(value)), True)
-
-
-def _is_unusual(value: str) -> bool:
-    return all(look_up(word).name_like or look_up(word).listed for word in _name_words(value))

@@ -14,11 +14,23 @@ from turnscope.redaction.lexicon import is_plain_word
 from turnscope.redaction.markers import MARKER
 from turnscope.redaction.overlaps import around_markers, merge
 from turnscope.redaction.recurrence import Known
-from turnscope.redaction.rules import Found, Rule, addresses, assignments, blobs, contacts, names, numbers, secrets
+from turnscope.redaction.rules import (
+    Found,
+    Rule,
+    addresses,
+    assignments,
+    blobs,
+    contacts,
+    name_cues,
+    names,
+    numbers,
+    secrets,
+)
 from turnscope.redaction.scanner import Scanner
 from turnscope.redaction.text import ESCAPE_TRIGGER, Text, literal_offsets, shadow, unescape
 
-_BUILT_IN = (*blobs.RULES, *secrets.RULES, *contacts.RULES, *numbers.RULES, *addresses.RULES, *names.RULES)
+_FAMILIES = (blobs, secrets, contacts, numbers, addresses, name_cues, names)
+_KEY_TRIGGER = 0
 _LONGEST_CACHED = 80
 _BEFORE_JSON = '{[" \t\r\n'
 
@@ -41,8 +53,8 @@ class Finder:
         rules = (
             Rule(self.fields.trigger, partial(assignments.find, self.fields)),
             Rule(assignments.OPTION_TRIGGER, partial(assignments.option, self.fields)),
-            Rule(ESCAPE_TRIGGER, lambda text, at: ()),
-            *_BUILT_IN,
+            Rule(ESCAPE_TRIGGER, lambda text, at: ()),  # the hit alone gets the string decoded and scanned again
+            *(rule for family in _FAMILIES for rule in family.RULES),
         )
         self._finds = [*(rule.find for rule in rules), names.capitalised]
         self._scan = _scanner(tuple(rule.trigger for rule in rules)).scan
@@ -69,7 +81,7 @@ class Finder:
         if field or known or self._reads_everything or ("\\u" in outline and _has_escaped_key(outline)):
             leaves = document.all_leaves(source, outline, self.fields, 0, key, field)
         elif hits := self._scan(outline):
-            leaves = document.suspect_leaves(source, outline, hits, 0, self.fields)
+            leaves = document.suspect_leaves(source, outline, hits, _KEY_TRIGGER, self.fields)
         else:
             return ()
         deadline = time.thread_time() + 4 * _time_allowed(source) if self._own_patterns or self._allowed else None

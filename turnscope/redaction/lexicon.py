@@ -16,6 +16,7 @@ from turnscope.redaction.text import shadow
 
 # These lists rank names by frequency or are short. Others hold rare names that are mostly read as words.
 _CORE_LOCALES = ("en_US", "en_GB", "fr_FR")
+_COINED_ENDINGS = ("ing", "ings", "tion", "tions", "ify", "ized", "izer", "able", "ware", "ics", "less", "ops")
 _OFTEN = 2000
 _ABSTRACT_ENDINGS = ("tion", "sion", "ness", "ity", "ment", "ism", "ware", "ency", "ance", "ence", "ology", "ing")
 
@@ -87,14 +88,18 @@ class _Dictionary:
 def look_up(word: str) -> Word:
     lists, lower = _lists(), word.lower()
     folded = _spelling(lower)
-    everyday = folded in lists.everyday or folded.removesuffix("s") in lists.everyday
+    everyday = (
+        lower in lists.everyday or lower.removesuffix("s") in lists.everyday or folded in vocabulary.FUNCTION_WORDS
+    )
     english, french = _dictionaries()
     known = lower in english
     given, family = folded in lists.given, folded in lists.family
     proper = known and not everyday and _is_proper(lower, english, listed=given or family)
     core_given, core_family = folded in lists.core_given, folded in lists.core_family
     # Many first names are also rare words, or have a plural: `martin`, `pierre`, `Johns`.
-    ordinary = everyday or (known and not proper) or lower in french or lower in vocabulary.TECHNICAL
+    ordinary = everyday or (known and not proper) or lower in french
+    if not known and not given and not family:
+        ordinary = ordinary or lower.endswith(_COINED_ENDINGS)
     if folded in vocabulary.FUNCTION_WORDS:
         given = family = False
     elif folded in vocabulary.NAMES_THAT_ARE_WORDS:
@@ -166,7 +171,7 @@ def _lists() -> _Lists:
         family=_names(people.values(), "last"),
         core_given=core_given,
         core_family=_names(core, "last"),
-        everyday=_spellings(words) | vocabulary.FUNCTION_WORDS | vocabulary.TECHNICAL,
+        everyday=vocabulary.TECHNICAL.union(map(str.lower, words)),
         things=(_spellings(places) - core_given) | vocabulary.PLACES | vocabulary.PRODUCTS,
     )
 

@@ -35,7 +35,7 @@ def around_markers(found: list[Found], markers: list[tuple[int, int]], text: str
     kept = []
     for item in found:
         start, index = item.start, bisect_right(markers, item.start, key=lambda marker: marker[1])
-        pieces = []
+        pieces: list[tuple[int, int]] = []
         while index < len(markers) and markers[index][0] < item.end:
             pieces.append((start, markers[index][0]))
             start, index = markers[index][1], index + 1

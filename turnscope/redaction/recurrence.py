@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from turnscope.redaction.lexicon import look_up
 from turnscope.redaction.rules import Found
-from turnscope.redaction.rules.names import PARTICLES
 from turnscope.redaction.text import Text, shadow, unescape
+from turnscope.redaction.vocabulary import PARTICLES
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _IDENTIFIER = re.compile(r"[A-Za-z]*(?:_[A-Za-z]+)+|(?:[A-Z][a-z]+){2,}")

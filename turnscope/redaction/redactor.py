@@ -77,7 +77,7 @@ class Redactor:
         return (self._short_label if len(text) <= _LONGEST_CACHED else self._label)(text, True)
 
     def search_forms(self, text: str) -> list[str]:
-        """The markers that a typed value may be stored as. A key or a cue may have given away what its shape does not."""
+        """The markers that a typed value may be stored as, also where only a key gave it away."""
         text = clean_text(text).strip()
         forms = [item.marker.strip('"') for item in self.find(text)]
         fields = [PERSONS_NAME, *map(self._finder.fields.of, _KEYS_OF_SHAPES), MASKED if self._masks_any_text else None]
@@ -88,7 +88,7 @@ class Redactor:
     def _label(self, text: str, is_id: bool) -> str:
         text = clean_text(text)
         try:
-            found = list(self._finder.in_string(text, "id" if is_id and text.isalnum() else "", None))
+            found = self._finder.in_string(text, "id" if text.isalnum() else "", None)
         except Exception:
             return FAILED
         if not is_id:

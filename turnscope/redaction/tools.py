@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple, get_args
 
-import orjson
-
 from turnscope.config.redaction import Action, ToolPolicy
-from turnscope.redaction.document import is_json
+from turnscope.redaction.document import is_json, parse
+from turnscope.redaction.values import serialise
 
 UNKNOWN_TOOL = "\0unknown"
 """Stands for the tool where data cannot be attributed to one. The strictest rule applies."""
@@ -74,7 +73,7 @@ def apply(plan: Plan, value: Any, twin: Any, act: Callable[[Action, Any, Any], A
         if isinstance(value, list | tuple):
             return [apply(plan, item, other, act) for item, other in zip(value, twin, strict=True)]
         if isinstance(value, str) and is_json(value):
-            return orjson.dumps(apply(plan, orjson.loads(value), orjson.loads(twin), act)).decode()
+            return serialise(apply(plan, parse(value), parse(twin), act))[1]
     return act(plan.for_text(value) if isinstance(value, str) else plan.action, value, twin)
 
 

@@ -1,4 +1,4 @@
-"""Words that look like a person's name and are not one. Lower case, without accents; `_` stands for a space."""
+"""Words that help to tell a person's name from others. Lower case, without accents; `_` stands for a space."""
 
 
 def words(text: str) -> frozenset[str]:
@@ -87,3 +87,5 @@ AFTER_A_THING = words("""
     prize act cloud api sdk agent assistant bot server database engine platform framework pro plus mini ultra edition
     series collection model plan team developers analytics
 """)
+
+PARTICLES = words("de du des la le van von der den ter ten di da del della dos das do bin ben ibn al el zu af")

@@ -33,12 +33,17 @@ _START = r"(?<![\w.:/$#-])"
 _NUMBERS = rf"{_START}(?:{_NUMBER},? )?{_NUMBER},? "
 _CAPITAL = r"(?:[A-Z][A-Za-z'-]{0,30}(?<!')\.?|\d{1,3}(?:st|nd|rd|th))"
 _LINK = r"(?:(?:de|du|des|la|le|les|aux?|en|sur|et|del|della|di|do|da|dos|das|e|van|der|von) |[dl]')"
-_NAME = rf"{_LINK}{{0,3}}(?:\d\d? (?:[A-Za-z]{{3,9}} \d{{4}}\b)?)?{_CAPITAL}?(?:(?<=\S) {_LINK}{{0,2}}{_CAPITAL}(?<!Apt\.)){{0,3}}"
+_DATE = r"(?:\d\d? (?:[A-Za-z]{3,9} \d{4}\b)?)"
+_NAME = rf"{_LINK}{{0,3}}{_DATE}?{_CAPITAL}?(?:(?<=\S) {_LINK}{{0,2}}{_CAPITAL}(?<!Apt\.)){{0,3}}"
 _WORDS = rf"{_CAPITAL}(?: {_LINK}{{0,2}}{_CAPITAL}){{0,3}}"
 _HOUSE = rf",? {_NUMBER}\b(?![:%]|[.,]\d)"
 _UNIT = rf"(?:(?i:{_UNITS})\b\.? ?#?|#)(?:\d{{1,5}}[A-Za-z]?|[A-Z]\d{{0,3}})\b"
+_TOWN = rf"[A-Z][A-Za-z'-]{{1,30}}(?: {_LINK}?[A-Z][A-Za-z'-]{{1,30}}){{0,2}}(?<!')"
+_UK_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}"
 _GAP = r"(?:[ ,>]|\r?\n){1,8}"
 
+# In order: French; English; English in lower case; the number after the street; a box; military; and any words
+# with a number, if a flat or a town and postcode follow.
 _STREET = re.compile(
     "|".join(
         (
@@ -50,7 +55,9 @@ _STREET = re.compile(
             rf"|{_WORDS}(?: [a-z]{{3,12}})? (?:{_TRAILING}|Stras?se|Str|Gasse|Weg|Platz|Allee)\.?){_HOUSE}",
             rf"(?:{_NUMBERS})?\b(?i:p\.? ?o\.? box|boite postale|bp) \d{{1,6}}\b",
             r"\b(?i:(?:psc|unit) \d{3,4},? box \d{3,4}|us(?:s|ns|nv|cgc) \w{2,30})[\s,]{1,3}(?i:[adf]po a[aep]) \d{5}",
-            rf"(?:{_NUMBERS}{_WORDS}(?:{_HOUSE})?|\b{_WORDS}{_HOUSE})\.?(?={_GAP}(?i:apt|apartment|suite|appt)\b\.? ?\d)",
+            rf"(?:{_NUMBERS}{_WORDS}(?:{_HOUSE})?|\b{_WORDS}{_HOUSE})\.?"
+            rf"(?={_GAP}(?i:apt|apartment|appt|suite(?= \d\d))\b\.? ?\d)",
+            rf"{_NUMBERS}{_WORDS}(?=, ?(?:{_TOWN},? (?:[A-Z]{{2}} \d{{5}}\b|{_UK_POSTCODE})|\d{{5}} [A-Z][a-z]))",
         )
     )
 )
@@ -59,13 +66,12 @@ _LOWER_CASE_NAME = re.compile(rf"{_LINK}{{0,3}}[a-z][a-z'-]{{2,30}}(?: [a-z'-]{{
 _TOLD = re.compile(
     rf"[\s:]{{0,4}}(?P<street>{_NUMBERS}{_LINK}{{0,2}}{_WORDS}(?:{_HOUSE})?|{_WORDS}{_HOUSE}(?=,? \d{{4,5}} [A-Z]))"
 )
-_TOWN = rf"[A-Z][A-Za-z'-]{{1,30}}(?: {_LINK}?[A-Z][A-Za-z'-]{{1,30}}){{0,2}}(?<!')"
-_POSTCODE = r"(?:\d{4,5}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b"
+_POSTCODE = rf"(?:\d{{4,5}}(?:-\d{{4}})?|{_UK_POSTCODE}|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b"
 _REST = re.compile(
     rf"(?:\.?{_GAP}{_UNIT}){{0,2}}"
     rf"(?:{_GAP}\d{{4,5}} {_TOWN}|(?:\.(?=,))?(?:{_GAP}{_TOWN}){{1,3}}{_GAP}{_POSTCODE})?"
 )
-_FLAT = re.compile(rf"\b(?i:apt|appt)\b\.? ?#?\d{{1,5}}[A-Za-z]?\b")
+_FLAT = re.compile(r"\b(?i:apt|appt)\b\.? ?#?\d{{1,5}}[A-Za-z]?\b")
 
 
 def _street(text: Text, at: int) -> Iterator[Found]:
@@ -97,7 +103,7 @@ def _street_end(text: Text, match: re.Match[str]) -> int | None:
     if match["english"] and words[-1] in ("drive", "court", "place", "way", "row", "close", "walk", "circle", "square"):
         followed = re.match(rf",? {_UNIT}|, [A-Z]|\n", text.shadow[match.end() : match.end() + 20])
         led = re.search(r"\b(?:at|to|is|on|address\W*) $", text.before(match.start(), 16))
-        if not followed and not led and all(look_up(word).everyday for word in words[:-1]):
+        if not followed and not led and all(look_up(word).everyday or look_up(word).thing for word in words[:-1]):
             return None
     return match.end()
 
@@ -119,6 +125,7 @@ def _with_the_rest(shadow: str, start: int, end: int, rule: str) -> Found:
 
 
 RULES = (
+    Rule(rf" [A-Z]{{2}} \d{{5}}|{_UK_POSTCODE}|, ?\d{{5}} [A-Z]", _street),
     Rule(rf"(?i)\d[a-z]?,? (?:(?:bis|ter|quater),? )?(?:{_FRENCH})\.? ", _street),
     Rule(rf"(?i)\d[a-z]?,? (?:[a-z0-9'.-]+ ){{1,4}}(?:{_ENGLISH})[^a-z]", _street),
     Rule(rf"(?i)\b(?:{_LEADING}|{_PLAIN_FRENCH})\.? [a-z' .-]+,? \d", _street),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from turnscope.redaction.fields import Field, Fields, in_its_object
+from turnscope.redaction.fields import Field, Fields
 from turnscope.redaction.lexicon import look_up
 from turnscope.redaction.rules import Found
 from turnscope.redaction.rules.secrets import looks_random
@@ -36,8 +36,7 @@ def find(fields: Fields, text: Text, at: int) -> Iterator[Found]:
     is_tag = shadow[sign] == ">"
     if is_tag and shadow[key.start("key") - 1] not in "<:":
         return
-    field = fields.of(text.plain[key.start() : key.end("key")]) or fields.of(key["key"])
-    field = in_its_object(field, shadow, key.start("key"))
+    field = fields.at(text.plain[key.start() : key.end("key")], shadow, sign) or fields.at(key["key"], shadow, sign)
     opening = _OPENING.match(shadow, at)
     if not field or not opening:
         return

@@ -58,6 +58,8 @@ def _ip(text: Text, at: int) -> Iterator[Found]:
             # `a[10::2]` and `Face::add` are valid IPv6 addresses too.
             if pattern is _IPV6 and not re.search(r"(?<![^:])(?=[a-fA-F]*\d)\w{4}:", match[0]):
                 continue
+            if match[0].endswith(".0") and re.match(r"/\d", shadow[match.end() : match.end() + 2]):
+                continue  # a network
             if not _VERSION_CUE.match(text.before(match.start(), 16)) and _is_ip(match[0]):
                 yield Found(*match.span(), "IP_ADDRESS", "pattern")
 

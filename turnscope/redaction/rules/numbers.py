@@ -52,10 +52,13 @@ _NOT_A_PHONE = re.compile(
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|1[5-9]\d{11}|\+?\d{1,3}(?: 000)+"
 )
 _PHONE_CUE = regex.compile(
-    r"(?r)(?:(?<![a-z])(?:(?:tele|cell)?phones?|tel|mobile|cell|fax|portable|fixe|whatsapp|sms|landline|desk|hotline"
-    r"|joignable|joindre|dial|(?:my|mon|her|his) num(?:ber|ero))(?![a-z])[^\d.,;]{0,20}\.?\s?"
-    r"|\b(?:call\w*|ring|reach\w*|text\w*|messag\w+|answer\w*|contact\w*|r?appel\w*|preven\w+)\b[^\d\n.]{0,24}"
-    r"\b(?:at|on|to|au|me|us|moi)(?: (?:my|le|mon)(?: [a-z]{1,12})?)?[ :]{1,3})"
+    r"(?r)(?<![a-z])(?:(?:tele|cell)?phones?|tel|mobile|cell|fax|portable|fixe|whatsapp|sms|landline|desk|hotline"
+    r"|joignable|joindre|dial|(?:my|mon|her|his) num(?:ber|ero))"
+    r"(?:[\W_]{1,4}(?:numbers?|numero|num|no|n|is|was|est|c|at|on|to|au|le|de|me|home|work)){0,4}[\W_]{0,8}"
+)
+_CALLING_CUE = regex.compile(
+    r"(?r)\b(?:call\w*|ring|reach\w*|text\w*|messag\w+|answer\w*|contact\w*|r?appel\w*|preven\w+)\b[^\d\n.]{0,24}"
+    r"\b(?:at|on|to|au|me|us|moi)(?: (?:my|le|mon)(?: [a-z]{1,12})?)?[ :]{1,3}|(?<!tool |api |function )\bcall "
 )
 _PHONE_LABEL = re.compile(r"[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone|bureau|portable)\b(?! ?\w)", re.I)
 _UNIT = re.compile(r" ?(?:ms|ns|bytes|tokens|rows|times|users|euros?|eur|usd|%)\b", re.IGNORECASE)
@@ -177,7 +180,9 @@ def _phones(text: Text, start: int, end: int) -> Iterator[Found]:
         return
     if not _stands_alone(shadow, start, end) or _is_business_id(text, start):
         return
-    if _PHONE_CUE.match(text.before(start, 64)) or _PHONE_LABEL.match(shadow, end):
+    before = text.before(start, 64)
+    is_called = (digits >= 9 or not written.isdigit()) and _CALLING_CUE.match(before)
+    if is_called or _PHONE_CUE.match(before) or _PHONE_LABEL.match(shadow, end):
         yield _phone(shadow, start, end, "cue")
     elif _NATIONAL.fullmatch(written) and (9 <= digits <= 13 or written[0] == "("):
         yield _phone(shadow, start, end, "pattern")

@@ -21,7 +21,8 @@ _VENDOR_PREFIX = re.compile(f"(?<![A-Za-z0-9])(?:{'|'.join(_VENDORS)})")
 _JWT = re.compile(r"eyJ[\w-]{8,}+(?:\.[\w-]*+){1,4}(?<!\.)|eyJ[\w-]{8,}+\.[\w-]++\.")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,40}-----|(?:\s*+(?:[A-Za-z0-9+/=]{16,}+|[\w-]++: .*+))++[\w+/=\s]{0,16})"
+    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,40}-----"
+    r"|(?:\s*+(?:[A-Za-z0-9+/=]{16,}+|[\w-]++: .*+))++[\w+/=\s]{0,16})"
 )
 _CREDENTIAL = re.compile(r" {0,3}([\w.~+/:|-]{4,}+=*)")
 # People leave `@` and `/` unescaped in a password, so it runs to the last `@`. Digits and a slash are a port.
@@ -30,9 +31,13 @@ _WEBHOOK_PATH = re.compile(r"[\w/-]{20,}")
 _OPTION_VALUE = re.compile(r"[\"']?[^\s:\"']{1,64}:([^\s\"']{1,256})")
 _TOLD = re.compile(
     r"(?: (?:for|of|to|on|du|de|pour)(?: [\w@.'-]{1,40}){1,4}?(?= is | est | ?:)| [a-z]{4,12}(?= est| ?:))?"
-    r"(?P<verb>,? (?:is|was|est|c'est|etait|sera|to|will be|should be)(?: now| still| set to)?(?: ?:)?| ?:)?\s{1,3}"
+    r"(?P<verb>'s|,? (?:is|was|est|c'est|etait|sera|to|will be|should be)(?: now| still| set to)?(?: ?:)?| ?:)?\s{1,3}"
     r"(?:[\"'`] ?(?P<quoted>[^\"'`\n]{3,128}?) ?[\"'`]|(?P<bare>[^\s\"`]{3,256}))",
     re.IGNORECASE,
+)
+_LONG_KEY = re.compile(
+    r"(?: is)?[ :=\"'`]{1,4}(?=[\w-]{0,99}\d)"
+    r"([\w-]{0,24}(?=[a-z0-9]{0,9}[A-Z])(?=[A-Z0-9]{0,9}[a-z])[A-Za-z0-9]{24}[\w-]{0,200})"
 )
 _PLACEHOLDER = re.compile(
     r"\$\{.*|\$[A-Z_]+|\$\(.*|\{.*\}|<.*>|\[.*\]|%\(?\w*\)?s|[*x.#~_-]+|(?:your|my)[_-][a-z_-]+|redacted|none|null",
@@ -132,6 +137,12 @@ def _told(text: Text, at: int, *, chosen: bool) -> Iterator[Found]:
         yield Found(match.start(group), match.start(group) + len(value), "SECRET", "cue")
 
 
+def _key(text: Text, at: int) -> Iterator[Found]:
+    """Most keys are no secret: a cache's, a table's. A long one in both cases, with digits, is."""
+    if match := _LONG_KEY.match(text.shadow, at - 1):
+        yield Found(*match.span(1), "SECRET", "cue")
+
+
 def _code(text: Text, at: int) -> Iterator[Found]:
     start = len(text.shadow[max(0, at - 9) : at - 1].rstrip("0123456789")) + max(0, at - 9)
     yield Found(start, at - 1, "SECRET", "cue")
@@ -144,9 +155,10 @@ RULES = (
     Rule(r"(?i)\b(?:bearer|basic) ", _header),
     Rule(r"://[^\s/:\"]*:", _url_password),
     Rule(r"hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/", _webhook),
+    Rule(r"(?i)\b(?:key|cle)[ :=]", _key),
     Rule(r" (?:-u|--user) ", _login_option),
     Rule(
-        r"(?i)\b(?:pass(?:word|wd|phrase|code)|pwd|mot de passe|mdp)[ ,]",
+        r"(?i)\b(?:pass(?:word|wd|phrase|code)|pwd|mot de passe|mdp)[ ,']",
         lambda text, at: _told(text, at, chosen=True),
     ),
     Rule(
