@@ -91,6 +91,7 @@ def test_more_cached_tokens_than_input_are_added_to_it():
         (("claude-sonnet-4-5", "openai"), ("claude-sonnet-4-5", "anthropic")),
         (("claude-sonnet-4-5", "strands-agents"), ("claude-sonnet-4-5", "anthropic")),
         (("models/gemini-2.5-pro", "gcp.gen_ai"), ("gemini-2.5-pro", "google")),
+        (("text-embedding-3-small", None), ("text-embedding-3-small", "openai")),
         (("grok-4", "x_ai"), ("grok-4", "x-ai")),
         (("eu.anthropic.claude-sonnet-4-6", None), ("eu.anthropic.claude-sonnet-4-6", "aws")),
         (("bedrock/eu.anthropic.claude-sonnet-4-6", "litellm"), ("eu.anthropic.claude-sonnet-4-6", "aws")),

@@ -135,6 +135,7 @@ class _Meter(Progress):
 
     def add(self, size: int) -> None:
         self.advance(self._task, size)
-        if self.disable and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line, task = time.monotonic(), self.tasks[0]
+        [task] = self.tasks
+        if self.disable and task.completed >= 1e6 and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
             err.print(f"Read {task.completed / 1e6:,.1f}{f' of {task.total / 1e6:,.1f}' if task.total else ''} MB.")

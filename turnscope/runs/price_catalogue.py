@@ -29,6 +29,8 @@ _PROVIDERS = {
 }
 # A model on the user's own machine has the name of a hosted one, but not its price.
 _SELF_HOSTED = {"ollama", "ollama_chat", "vllm", "hosted_vllm", "lmstudio", "lm_studio", "llama.cpp", "llamacpp"}
+# The catalogue cannot tell these makers from the names of some of their models, such as `text-embedding-3-small`.
+_MAKERS = ("openai", "google", "mistral", "cohere", "voyageai")
 _BEDROCK_ID = re.compile(r"(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\.")
 _PREFIX = re.compile(r"([\w.-]+)[/:](.+)")
 # Prices change at midnight, or at an off-peak window's edge, which is on a quarter hour.
@@ -117,5 +119,6 @@ def _readings(model: str, provider: str | None) -> Iterator[tuple[str, str | Non
             yield prefixed[2], prefixed[1]
         yield model, None
         if not prefixed:
+            yield from ((model, maker) for maker in _MAKERS)
             return
         model = prefixed[2]

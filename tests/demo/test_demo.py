@@ -1,0 +1,93 @@
+import threading
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.server import Server, eventually
+from turnscope.demo.members import TEST_CARD
+from turnscope.demo.schedule import HISTORY_DAYS, SHOWCASE
+from turnscope.demo.traffic import run_demo
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """`turnscope demo`, in an environment that is set up for the user's own agent."""
+    environment = {"OTEL_TRACES_SAMPLER": "always_off", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": "20"}
+    server = Server(tmp_path_factory.mktemp("demo"), command="demo", env=environment).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def showcase(demo):
+    eventually(lambda: "Open http" in demo.log, timeout=60)
+    since = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
+
+    def runs():
+        listed = demo.get("/runs", since=since, limit=200)["runs"]
+        return len(listed) > len(SHOWCASE) and [demo.get(f"/runs/{run['id']}") for run in listed]
+
+    return eventually(runs)
+
+
+def calls_of(run):
+    return [call for turn in run["turns"] for call in turn["tool_calls"]]
+
+
+def test_the_first_runs_show_every_kind_of_run(showcase):
+    assert {run["outcome"] for run in showcase} >= {"success", "turn_cap", "paused", "escalated", "error"}
+    findings = {(finding["kind"], finding["cause"]) for run in showcase for finding in run["findings"]}
+    assert findings >= {("loop", "empty_result"), ("loop", "unchanged_result"), ("duplicate_write", None)}
+    assert any(run["sub_agent_count"] for run in showcase)
+    assert any(run["unpriced_calls"] for run in showcase)
+    assert any(run["tool_errors"] and run["outcome"] == "success" and not run["findings"] for run in showcase)
+    assert not any(run["warnings"] for run in showcase)
+
+
+def test_the_looping_run_has_a_good_twin(showcase):
+    loop, good = (next(run for run in showcase if f"order {order}?" in run["goal"]) for order in (4512, 4387))
+    assert loop["findings"][0]["sentence"].startswith("get_order(id=4512) ran 6 times and returned nothing each time.")
+    assert loop["cached_input_tokens"] and all(turn["reasoning"] for turn in loop["turns"])
+    assert (good["outcome"], good["findings"]) == ("success", [])
+
+
+def test_an_approved_refund_resumes_its_conversation(showcase):
+    approved = [run for run in showcase if any(call["approver"] for call in calls_of(run))]
+    paused = {run["conversation_id"] for run in showcase if run["outcome"] == "paused"}
+    assert any(run["conversation_id"] in paused and run["outcome"] == "success" for run in approved)
+
+
+def test_the_personal_data_is_masked_in_both_languages(showcase):
+    text = str(showcase)
+    assert all(words in text for words in ("My name is <PERSON:", "je suis <PERSON:", "<IBAN_CODE:", "<PHONE_NUMBER:"))
+    assert not any(value in text for value in ("@example.", TEST_CARD, "+1 415", "+33 6"))
+
+
+def test_the_history_leaves_each_alert_rule_firing(demo):
+    oldest = (datetime.now(UTC) - timedelta(days=HISTORY_DAYS - 1)).isoformat()
+    eventually(lambda: demo.get("/stats", until=oldest)["runs"], timeout=400, pause=1)
+    alerts = demo.get("/alerts/backtest", since=oldest)["alerts"]
+    assert Counter((alert["rule"], alert["agent"]) for alert in alerts if alert["state"] == "firing") >= Counter(
+        [
+            ("turn_cap_rate", "support"),
+            ("cost_drift", "trip_planner"),
+            ("success_rate", "dock_triage"),
+            ("sensitive_tool", "support"),
+        ]
+    )
+
+
+def test_a_live_run_grows_and_the_demo_stops_when_asked(start_server):
+    server, stop, sent = start_server(), threading.Event(), threading.Event()
+    options = {"history": False, "on_first_runs": sent.set}
+    sender = threading.Thread(target=run_demo, args=(server.url, stop), kwargs=options, daemon=True)
+    sender.start()
+    try:
+        assert sent.wait(60)
+        [live, *_] = eventually(lambda: server.get("/runs", outcome="running")["runs"])
+        eventually(lambda: server.get(f"/runs/{live['id']}")["span_count"] > live["span_count"])
+    finally:
+        stop.set()
+    sender.join(10)
+    assert not sender.is_alive()
