@@ -106,13 +106,14 @@ def test_protobuf_that_starts_like_json_is_protobuf():
         (PRETTY[0].replace('"resource":', "resource:") + PRETTY[1], [1], "line 4: it is not valid JSON"),
         (f"[{LINES[0]},\n{LINES[1]}", [0, 1], "line 2: the file ends inside an array"),
         ('{"resourceSpans":' + "[" * 200_000 + f"\n{LINES[1]}", [1], "line 1: its JSON is nested too deeply"),
+        ("x" * 2_000_000 + f'"}}]}}\n{LINES[1]}', [1], "line 1: it is not a JSON object"),
         (gzip.compress(TEXT.encode())[:-4], [0, 1, 2], ": the compressed data is cut short"),
         (FORMS["zstd frames"][:-9], [0, 1], ": the compressed data is cut short"),
         (b"".join(PROTOS)[:-9], [0, 1], f"byte {len(PROTOS[0] + PROTOS[1])}: the protobuf message that starts here"),
         (framed(PROTOS)[:-9], [0, 1], "message 3: it is cut short"),
         (framed([PROTOS[0], b"\n\x03\x12\x7f\x01", PROTOS[2]]), [0, 2], "message 2: the protobuf message"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_fault_is_placed_and_the_rest_is_read(data, kept, problem):
     names, [found] = read(data)

@@ -39,7 +39,7 @@ def import_paths(paths: Sequence[Path], client: Client) -> bool:
     sources = list({source.path: source for path in paths for source in _sources(path)}.values())
     with _Meter(sum(source.size for source in sources)) as meter:
         for source in sources:
-            before, problems = upload.records.total(), 0
+            before, taken_before, problems = upload.records.total(), upload.taken, 0
             must_be_otlp = source.expected or bool(_JSON_SUFFIXES.intersection(source.path.suffixes))
             try:
                 for problem in upload.send(read_exports(_chunks(source.path, meter.add), must_be_otlp=must_be_otlp)):
@@ -50,14 +50,14 @@ def import_paths(paths: Sequence[Path], client: Client) -> bool:
                 if source.expected:
                     problems += 1
                     _report(source.path, Problem("", str(error)))
-                else:
-                    skipped.append(source.path)
             if problems > _PROBLEMS_SHOWN_PER_FILE:
                 _report(
                     source.path, Problem("", f"and {_counted(problems - _PROBLEMS_SHOWN_PER_FILE, 'more problem')}")
                 )
+            if not problems and upload.records.total() == before:
+                skipped.append(source.path)
             faulty += problems > 0
-            imported += upload.records.total() > before
+            imported += upload.taken > taken_before
     return _summarise(upload, imported, skipped, faulty)
 
 

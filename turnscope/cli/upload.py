@@ -28,6 +28,10 @@ class Upload:
         """Spans and log records that the server took, and metrics that were left out."""
         self._client = client
 
+    @property
+    def taken(self) -> int:
+        return self.records["traces"] + self.records["logs"]
+
     def send(self, found: Iterable[Piece | Problem]) -> Iterator[Problem]:
         """Gives the file's own problems, and those that the server finds."""
         waiting: dict[tuple[str, str], list[Piece]] = {}

@@ -102,11 +102,13 @@ def read_json(stream: Stream, *, must_be_otlp: bool) -> Iterator[Piece | Problem
         place = f"line {window.line}"
         value = _next_value(window)
         if isinstance(value, Problem):
+            if is_otlp or must_be_otlp:
+                _skip_to_next_object(window)
+                is_otlp = is_otlp or bool(_MENTIONS_OTLP.search(window.text, window.position))
             if not is_otlp:
                 raise NotOtlp(UNKNOWN_FORMAT)
             yield value
             open_arrays = 0
-            _skip_to_next_object(window)
         elif (pieces := _pieces(value, place)) is not None:
             is_otlp = is_otlp or bool(value)
             yield from pieces

@@ -23,7 +23,8 @@ def policy_violation(agents: Sequence[AgentRun], settings: Settings) -> Iterator
         return
     inherited = _inherited(agents, settings)
     broken: dict[tuple[int, str, str, str | None], list[Moment]] = defaultdict(list)
-    succeeded: dict[str, Moment] = {}
+    required = {tool for each in settings.agents.values() for tools in each.requires.values() for tool in tools}
+    succeeded: dict[str, Moment] = {}  # The first call that met each requirement.
     refused: str | None = None
     for moment in timeline(agents):
         call = moment.call
@@ -34,7 +35,7 @@ def policy_violation(agents: Sequence[AgentRun], settings: Settings) -> Iterator
         if call.approval == "refused":
             refused = call.name
         elif call.status == "ok":
-            succeeded.setdefault(call.name, moment)
+            succeeded |= {each: moment for each in required - succeeded.keys() if first_match(call.name, [each])}
     for (_, _, cause, other_tool), moments in broken.items():
         calls = [Asked(moment.turn, moment.call) for moment in moments]
         evidence = about_calls("policy_violation", moments[0].agent, calls, calls)
@@ -80,14 +81,14 @@ def _breach(
     for each in binding:
         if pattern := first_match(call.name, each.requires):
             for needed in each.requires[pattern]:
-                if not _ran_before(needed, moment, succeeded):
+                if not _ran_before(succeeded.get(needed), moment):
                     return "missing_call", needed
     return None
 
 
-def _ran_before(pattern: str, moment: Moment, succeeded: dict[str, Moment]) -> bool:
-    return any(
-        earlier.turn is not moment.turn or (earlier.call.duration_ms or 0) <= (moment.start_ns - earlier.start_ns) / 1e6
-        for name, earlier in succeeded.items()
-        if first_match(name, [pattern])
-    )
+def _ran_before(earlier: Moment | None, moment: Moment) -> bool:
+    """Of two calls in one turn, the first must have ended before the second began."""
+    if earlier is None:
+        return False
+    waited_ms = (moment.start_ns - earlier.start_ns) / 1e6
+    return earlier.turn is not moment.turn or (earlier.call.duration_ms or 0) <= waited_ms
