@@ -72,7 +72,7 @@ def test_an_agents_stop_reason_decides(reason, outcome):
 def test_an_answer_forced_by_the_framework_is_a_cap():
     trace = looping(3)
     trace.chat(trace.spans[0], user="Now it's time you MUST give your absolute best final answer.", text="No idea.")
-    assert ending(trace) == ("turn_cap", False)
+    assert (ending(trace), ingest(trace).run.top.turn_cap) == (("turn_cap", True), 3)
 
 
 PAUSES = """langgraph.errors.GraphInterrupt NodeInterrupt ApprovalRequired CallDeferred InterruptException

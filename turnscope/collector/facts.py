@@ -50,6 +50,10 @@ class Facts(Struct):
             outcome=reading.outcome,
         )
         self._read_times(span)
+        if isinstance(reading.approver, str):  # unlike other labels, this one may be a person's name
+            reading.approver = reading.labels["turnscope.approval.approver"] = self.sealer.redactor.redact_id(
+                reading.approver
+            )
         if agent := reading.agent or (reading.workflow if reading.kind == "workflow" else None):
             span.agent = name(agent)
         if reading.prompt_version is not None:
@@ -112,9 +116,10 @@ class Facts(Struct):
         reading, sealer, tool = self.reading, self.sealer, self._owner
         span.tool, span.call_id = sealer.name(reading.tool) or span.name, sealer.name(reading.call_id)
         span.sensitive, span.part_of_parent = as_flag(reading.sensitive), reading.part_of_parent
+        span.approver = sealer.name(reading.approver)
         if reading.approval is not None:
             decision = str(reading.approval).strip().lower()
-            span.approval, span.approver = _APPROVALS.get(decision), sealer.name(reading.approver)
+            span.approval = _APPROVALS.get(decision)
             if decision in _AWAITING:
                 span.stop = "paused"
         if reading.arguments is not None:

@@ -19,7 +19,7 @@ _KEYS: tuple[tuple[Identity, str], ...] = (
     ("conversation", r"(?:^|[._])(?:thread|chat)[_-]?id$|^gen_ai\.thread\.id$"),
 )
 _LOOK_ALIKES = ("langsmith.trace.session_id", "mcp.session.id", "gen_ai.realtime_session.id")
-_METADATA_KEY = re.compile(r"(?:^|\.)(?:metadata|association\.properties|settings\.context)(?:\.(.+))?$")
+_METADATA_KEY = re.compile(r"(?:^|\.)(?:metadata|association\.properties|settings\.context)(?:\.(.+))?$", re.DOTALL)
 _KEY_TAIL = 64
 
 

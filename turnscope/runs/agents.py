@@ -77,7 +77,7 @@ def _name(scope: Scope, default: str) -> str:
     if scope.span:
         return scope.span.agent or next((call.agent for call in scope.calls if call.agent), scope.span.name or default)
     named = [call.agent for call in scope.calls[:1]] + [use.span.agent for use in scope.tools[:1]]
-    return next(filter(None, named + [span.agent for span in reversed(scope.wrappers)]), default)
+    return next(filter(None, named + [span.agent for span in reversed(scope.wrappers) if span.kind != "tool"]), default)
 
 
 def _delegate(turn: Turn, position: int, below: Scope, tool: Span, settings: Settings) -> None:

@@ -75,7 +75,7 @@ def _stated(ending: Ending, last: Turn | None) -> Outcome | None:
         if span.outcome:
             return span.outcome
     for span in witnesses:
-        if span.stop in ("turn_cap", "budget"):
+        if span.stop in ("turn_cap", "budget") and not _was_forced(span):
             return span.stop
     if any(span.failed for span in speakers):
         return "error"
@@ -86,9 +86,16 @@ def _stated(ending: Ending, last: Turn | None) -> Outcome | None:
         or any(each.outcome == "paused" and not each.outcome_inferred for each in last.sub_agents)
     ):
         return "paused"
-    if not speakers and last and last.finish_reason == "error":
-        return "error"
+    if not speakers and last:
+        # The run is a lone model call or a lone tool call.
+        lone_tool_failed = last.span_id is None and any(call.status == "error" for call in last.tool_calls)
+        return "error" if lone_tool_failed or last.finish_reason == "error" else None
     return None
+
+
+def _was_forced(span: Span) -> bool:
+    """Whether a model call shows, by a phrase of its framework, that it had to answer because turns ran out."""
+    return span.kind == "model" and span.stop == "turn_cap" and not span.failed
 
 
 def _inferred(run: AgentRun, last: Turn, ending: Ending) -> Outcome | None:
@@ -97,6 +104,9 @@ def _inferred(run: AgentRun, last: Turn, ending: Ending) -> Outcome | None:
         call.status == "ok" and _TO_A_PERSON.match(call.name) for turn in run.turns[-2:] for call in turn.tool_calls
     ):
         return "escalated"
+    if any(map(_was_forced, ending.signals)):
+        run.turn_cap = run.turn_cap or run.turn_count - 1 or None
+        return "turn_cap"
     if any(span.stop == "success" for span in speakers):
         return None
     if last.finish_reason == "error":

@@ -146,7 +146,7 @@ def _find_sums(visited: list[tuple[Span, Scope]], tree: Tree) -> None:
             # A failed call has no tokens, and the sum above it may be an earlier run's.
             if span.usage or span.failed:
                 counted.add(span.id)
-        elif span.usage and (span.usage.input or span.usage.output):
+        elif span.usage and (span.usage.input or span.usage.output) and not span.pending:
             counted.add(span.id)
             scope.sums.append(span)
 

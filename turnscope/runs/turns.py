@@ -187,7 +187,7 @@ def _add_responses(turn: Turn, following: Span) -> None:
     responses = following.responses
     by_id = {response.id: response for response in responses if response.id}
     for position, call in enumerate(calls):
-        in_order = responses[position] if not by_id and len(responses) == len(calls) else None
+        in_order = responses[position - len(calls)] if not by_id and len(responses) >= len(calls) else None
         response = by_id.get(call.call_id or "") or in_order
         if not response or call.result or call.error:
             continue

@@ -35,7 +35,7 @@ def _refine(reading: Reading) -> None:
         reading.kind = _KINDS.get(operation) or ("workflow" if operation.startswith("invoke_") else "unknown")
     elif reading.tool:
         reading.kind = "tool"
-    elif reading.request_model or reading.response_model:
+    elif "gen_ai.request.model" in reading.labels or "gen_ai.response.model" in reading.labels:
         reading.kind = "model"
 
     if first_word != operation:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from turnscope.collector.dialects.reading import Dialect, Reading
-from turnscope.collector.values import parsed
+from turnscope.collector.values import as_list, parsed, parsed_or_repr
 
 _SPEAKER = re.compile(r"^(system|developer|user|assistant|tool): ", re.MULTILINE)
 
@@ -18,13 +18,18 @@ def _refine(reading: Reading) -> None:
         pairs = zip(pieces[::2], pieces[1::2], strict=True)
         reading.prompt = [{"role": role, "content": text.removesuffix("\n")} for role, text in pairs]
         reading.input = None
-    if reading.replies is None and isinstance(reading.tool, str):
+    if reading.output == "None":
+        reading.output = None
+    if calls := as_list(parsed_or_repr(reading.rest.get("gen_ai.response.tool_calls"))):
+        del reading.rest["gen_ai.response.tool_calls"]
+    elif isinstance(reading.tool, str):
         names, ids = reading.tool.split(", "), str(reading.call_id or "").split(", ")
         arguments = _each_call(reading.arguments, len(names))
         calls = [
             {"name": name, "id": ids[n] if n < len(ids) else None, "arguments": arguments[n]}
             for n, name in enumerate(names)
         ]
+    if calls and reading.replies is None:
         reading.replies = [{"role": "assistant", "content": reading.output, "tool_calls": calls}]
         reading.output = None
     reading.tool = reading.call_id = reading.arguments = None

@@ -6,7 +6,7 @@ from turnscope.collector.values import as_flag, as_object
 
 def _refine(reading: Reading) -> None:
     name = reading.record.name
-    if name == "agent run" and reading.kind == "unknown":
+    if name == "agent run":
         reading.kind = "agent"
     elif name.startswith("model request attempt"):
         reading.kind = "step"
@@ -26,12 +26,11 @@ DIALECT = Dialect(
     marks=("pydantic_ai.", "logfire.", "gen_ai.agent.call.id"),
     fields={
         "agent": ("agent_name",),
-        "request_model": ("model_name",),
         "prompt": ("pydantic_ai.all_messages",),
         "arguments": ("tool_arguments",),
         "result": ("tool_response",),
         "output": ("final_result",),
     },
-    labels=("pydantic_ai.tool.deferral.name", "gen_ai.agent.call.id", "operation.cost"),
+    labels=("pydantic_ai.tool.deferral.name", "gen_ai.agent.call.id", "operation.cost", "model_name"),
     refine=_refine,
 )
