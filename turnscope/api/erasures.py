@@ -51,7 +51,7 @@ def get_erasure(services: Served, reader: Complies, erasure_id: str) -> Receipt:
     return services.compliance.erasures.receipt(reader, erasure_id)
 
 
-@router.post("/access-requests", response_class=Response, responses={200: {"content": {"application/json": {}}}})
+@router.post("/erasures/export", response_class=Response, responses={200: {"content": {"application/json": {}}}})
 def export_subject(services: Served, reader: Complies, body: SubjectRequest) -> Response:
     """The runs that an erasure would remove, with their turns and spans. Content needs the admin role."""
     selected = services.compliance.erasures.select(reader, body.subject(services, reader), "export")

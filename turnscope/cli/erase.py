@@ -54,7 +54,7 @@ def erase(
     body = {"user": user, "conversation": conversation, "run": run, "value": value}
     options = {"with_conversations": with_conversations, "mentions": mentions}
     if export:
-        _export(client.post("/access-requests", body | options), export)
+        _export(client.post("/erasures/export", body | options), export)
         return
     if dry_run or not yes:
         preview = client.post("/erasures/preview", body | options)

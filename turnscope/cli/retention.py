@@ -25,9 +25,9 @@ def retention(context: typer.Context, as_json: AsJson = False, url: Url = DEFAUL
     """Report what is kept, redacted, held and erased. Change the policy, and place or release legal holds."""
     if context.invoked_subcommand is None:
         (print_json if as_json else _print_report)(Client(url, key).get("/retention"))
-    else:
-        # Ignored, an address given before the subcommand would change another server than the one that was meant.
-        context.default_map = {context.invoked_subcommand: {"url": url, "key": key, "as_json": as_json}}
+    elif any(getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE" for name in context.params):
+        # Ignoring an address would change another server than the one that was meant.
+        raise TurnscopeError(f"Put the options after `{context.invoked_subcommand}`.")
 
 
 @app.command("set")

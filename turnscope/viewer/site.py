@@ -12,6 +12,7 @@ from turnscope.viewer import (
     alert_pages,
     assets,
     compare_page,
+    compliance_pages,
     diff_page,
     list_pages,
     overview_page,
@@ -27,6 +28,7 @@ _PAGE_ROUTERS: list[APIRouter] = [
     run_pages.router,
     alert_pages.router,
     compare_page.router,
+    compliance_pages.router,
     diff_page.router,
     sign_in_page.router,
 ]
