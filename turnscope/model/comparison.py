@@ -21,6 +21,8 @@ class Group(Struct, frozen=True, kw_only=True):
 
     runs: int
     successes: int
+    failures: int
+    """An escalated run is neither."""
     turn_caps: int
     turns: Moments
     cost: Moments

@@ -6,11 +6,11 @@ from typing import get_args
 
 from turnscope.errors import InvalidInput
 from turnscope.model.finding import FindingKind
+from turnscope.model.overview import FAILED
 from turnscope.model.run import Outcome
 from turnscope.model.transcript import RunSummary
 
-DEFAULT_FINDINGS = ("loop", "duplicate_write", "policy_violation")
-DEFAULT_OUTCOMES = ("error", "turn_cap", "budget", "incomplete")
+_GRAVE_FINDINGS = ("loop", "duplicate_write", "policy_violation")
 
 _KNOWN = (*get_args(FindingKind), *get_args(Outcome))
 
@@ -31,7 +31,7 @@ def chosen_faults(fail_on: Iterable[str], judges_rate: bool) -> frozenset[str]:
         raise InvalidInput(f"--fail-on does not know {min(unknown)}. Choose among: {', '.join(_KNOWN)}, or none.")
     if names == {"none"} and not judges_rate:
         raise InvalidInput("With --fail-on none and no --min-success, nothing could fail. Give one of them.")
-    return frozenset(names or (*DEFAULT_FINDINGS, *(() if judges_rate else DEFAULT_OUTCOMES)))
+    return frozenset(names or (*_GRAVE_FINDINGS, *(() if judges_rate else FAILED)))
 
 
 def check_run(run: RunSummary, faults: frozenset[str]) -> Result:
@@ -44,11 +44,11 @@ def check_run(run: RunSummary, faults: frozenset[str]) -> Result:
 
 
 def check_success_rate(runs: Sequence[RunSummary], least: float) -> Result:
-    """A run that waits for an approval has neither succeeded nor failed."""
-    ended = [run.outcome for run in runs if run.outcome not in ("running", "paused")]
+    """A run that is paused or escalated has neither succeeded nor failed."""
+    ended = [run.outcome for run in runs if run.outcome in ("success", *FAILED)]
     successes = ended.count("success")
     passed = bool(ended) and successes / len(ended) >= least
-    sentence = f"{successes} of {len(ended)} ended runs succeeded, which is under {least * 100:g}%."
+    sentence = f"{successes} of {len(ended)} runs succeeded, which is under {least * 100:g}%."
     return Result(
         "all runs", f"success rate of at least {least * 100:g}%", 0, [] if passed else [("success", sentence)]
     )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from turnscope.model.comparison import Group, Moments
+from turnscope.model.overview import FAILED
 from turnscope.model.query import Selection
 from turnscope.model.reader import Reader
 from turnscope.store.selection import OUTCOME, scope
@@ -27,19 +28,21 @@ def count_group(store: Store, reader: Reader, selection: Selection, rival_model:
     where = f"{within.where} AND {_ENDED}"
     if rival_model is not None:
         where += " AND indexOf(models, {rival:String}) NOT BETWEEN 1 AND indexOf(models, {model:String})"
-    [[runs, successes, turn_caps, *amounts, findings, tools]] = store.db.rows(
-        f"""SELECT count(), countIf(outcome = 'success'), countIf(outcome = 'turn_cap'),
+    [[runs, successes, failures, turn_caps, *amounts, findings, tools]] = store.db.rows(
+        f"""SELECT count(), countIf(outcome = 'success'), countIf({OUTCOME} IN {{failed:Array(String)}}),
+            countIf(outcome = 'turn_cap'),
             {_moments("toFloat64(turn_count)", "true")},
             {_moments("ifNull(cost_usd, 0)", "cost_usd IS NOT NULL AND unpriced_calls = 0")},
             {_moments("log(greatest(duration_ms, 1))", "outcome != 'running'")},
             {_runs_with("finding_kind")}, {_runs_with("call_tool")}
         FROM runs FINAL WHERE {where}""",
-        within.params | {"rival": rival_model or ""},
+        within.params | {"rival": rival_model or "", "failed": list(FAILED)},
     )
     turns, cost, log_duration = (Moments(int(count), mean, variance) for count, mean, variance in amounts)
     return Group(
         runs=runs,
         successes=successes,
+        failures=failures,
         turn_caps=turn_caps,
         turns=turns,
         cost=cost,

@@ -30,7 +30,7 @@ def compare_groups(a: Group, b: Group) -> list[Measure]:
         return _share(name, section, (hits_a, a.runs), (hits_b, b.runs), alpha)
 
     return [
-        rate("success", "runs", a.successes, b.successes),
+        _share("success", "runs", _successes(a), _successes(b), alpha),
         rate("turn_cap", "runs", a.turn_caps, b.turn_caps),
         _amount("turns", "turns", means, a.turns, b.turns, alpha),
         _amount("cost", "usd", means, a.cost, b.cost, alpha),
@@ -55,6 +55,10 @@ def conclude(measures: list[Measure], ignored: Collection[str] = ()) -> tuple[bo
 
 def _named(measures: list[Measure], verdict: Verdict) -> str:
     return ", ".join(f"{label(each).lower()} {change(each)[0]}" for each in measures if each.verdict == verdict)
+
+
+def _successes(group: Group) -> tuple[int, int]:
+    return group.successes, group.successes + group.failures
 
 
 def _use(group: Group, tool: str) -> float:

@@ -12,8 +12,8 @@ Pair = tuple[int | None, int | None]
 Traits = NDArray[np.int64]
 
 _WINDOW = 2000
-# A pair earns the worth of each trait that it shares, and 1 for being a pair at all.
-_TRAIT_WORTH = 1000
+# A pair earns this for each trait that it shares, less its two positions. No sum of positions outweighs a trait.
+_TRAIT_WORTH = 2**36
 _PAIR, _SKIP_A, _SKIP_B = 0, 1, 2
 
 
@@ -21,6 +21,7 @@ def align(a: Sequence[tuple[Hashable, ...]], b: Sequence[tuple[Hashable, ...]]) 
     """Positions paired in order so that they share the most traits. Each item is a tuple of traits.
 
     Of equally good alignments, the one that pairs earliest wins, so the repeats of a loop are what is left over.
+    Items that share nothing are paired where that costs nothing.
     """
     shared = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
     pairs: list[Pair] = [(n, n) for n in range(shared)]
@@ -47,9 +48,10 @@ def _best_moves(a: Traits, b: Traits) -> NDArray[np.uint8]:
     """For each pair of positions, the first move of the best alignment of what follows."""
     moves = np.empty((len(a), len(b)), np.uint8)
     below = np.zeros(len(b) + 1, np.int64)
-    traits = np.ascontiguousarray(b.T)
+    traits, columns = np.ascontiguousarray(b.T), np.arange(len(b))
     for i in reversed(range(len(a))):
-        paired = below[1:] + (traits == a[i][:, None]).sum(axis=0) * _TRAIT_WORTH + 1
+        worth = (traits == a[i][:, None]).sum(axis=0) * _TRAIT_WORTH - (i + columns)
+        paired = below[1:] + np.maximum(worth, 0)
         best = np.maximum.accumulate(np.maximum(paired, below[:-1])[::-1])[::-1]
         moves[i] = np.where(best == paired, _PAIR, np.where(best == below[:-1], _SKIP_A, _SKIP_B))
         below[:-1] = best
