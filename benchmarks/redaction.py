@@ -6,6 +6,7 @@ Quality needs ../shared/pii/labelled.jsonl. Speed is CPU time on one core.
 """
 
 import argparse
+import gc
 import json
 import random
 import sysconfig
@@ -109,6 +110,9 @@ def harmless_payloads() -> dict[str, list[str]]:
 
 def megabytes_a_second(redact: Callable[[Any], object], values: Sequence[Any]) -> float:
     size = sum(len(value.encode() if isinstance(value, str) else orjson.dumps(value)) for value in values)
+    # Otherwise each full collection also walks the peer's model and the inputs, which a worker does not hold.
+    gc.collect()
+    gc.freeze()
     start = time.process_time()
     for value in values:
         redact(value)
@@ -122,11 +126,13 @@ def report_speed(stock: Find, runs: int, with_model: Redactor) -> None:
     ours = max(megabytes_a_second(Redactor(RedactionSettings(), KEY).redact, values) for _ in range(3))
     as_text = max(megabytes_a_second(Redactor(RedactionSettings(), KEY).redact, texts) for _ in range(3))
     own_pattern = Redactor(RedactionSettings(patterns={"BADGE": r"EMP-\d{6}"}), KEY)
+    anchored = Redactor(RedactionSettings(patterns={"BADGE": r"^EMP-\d{6}"}), KEY)
     theirs = megabytes_a_second(stock, texts[:: len(texts) // 300 or 1])
     print(f"\nSpeed on {len(values):,} distinct values of the standard workload, MB/s")
     print(f"  {'Turnscope':34}{ours:8.1f}   {ours / theirs:,.0f} times stock")
     print(f"  {'  the same as JSON text':34}{as_text:8.1f}")
     print(f"  {'  with an own pattern':34}{megabytes_a_second(own_pattern.redact, values):8.1f}")
+    print(f"  {'  with an anchored own pattern':34}{megabytes_a_second(anchored.redact, values):8.1f}")
     print(f"  {'  with the model':34}{megabytes_a_second(with_model.redact, values[:300]):8.3f}")
     print(f"  {'stock AnalyzerEngine':34}{theirs:8.3f}")
     code = [text for texts in list(harmless_payloads().values())[1:] for text in texts]

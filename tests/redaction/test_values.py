@@ -211,5 +211,7 @@ def test_any_value_keeps_its_shape_and_its_markers(redactor, value):
 @settings(max_examples=300)
 @given(_VALUES)
 def test_the_scan_of_a_whole_value_skips_no_leaf_that_a_rule_would_mask(redactor, redactor_with, value):
-    leaf_by_leaf = redactor_with(patterns={"NOTHING": "no text holds this"})
-    assert redactor.redact([value]) == leaf_by_leaf.redact([value])
+    # An anchored pattern makes a redactor read every leaf.
+    anchored, own = {"NOTHING": "^no text holds this"}, {"OWN": r"\d\d|é.?"}
+    assert redactor.redact([value]) == redactor_with(patterns=anchored).redact([value])
+    assert redactor_with(patterns=own).redact([value]) == redactor_with(patterns=own | anchored).redact([value])

@@ -54,12 +54,12 @@ def decode(literal: str) -> str:
 
 
 def suspect_leaves(
-    source: str, outline: str, hits: list[tuple[int, int]], key_trigger: int, fields: Fields
+    source: str, outline: str, hits: list[tuple[int, int]], key_triggers: int, fields: Fields
 ) -> Iterator[Leaf]:
     """In order, each leaf that holds a hit or lies under a sensitive key."""
     done = 0  # Always outside a string, so the count of quotes from here tells inside from outside.
     for at, trigger in hits:
-        place = at - 1 if trigger == key_trigger else at - 2
+        place = at - 1 if trigger < key_triggers else at - 2
         if place < done:
             continue
         if outline.count('"', done, place) % 2:
@@ -75,7 +75,7 @@ def suspect_leaves(
                 done = value.end()
                 yield value.start(1), done, key, field
             elif _is_covered(field, outline, value.start(2)):
-                for leaf in all_leaves(source, outline, fields, value.start(2), key, field):
+                for leaf in all_leaves(source, outline, fields, value.start(2), field):
                     done = leaf[1]
                     yield leaf
         elif outline[place] in '"0123456789':
@@ -89,12 +89,10 @@ def suspect_leaves(
             done = place
 
 
-def all_leaves(
-    source: str, outline: str, fields: Fields, start: int = 0, key: str = "", field: Field | None = None
-) -> Iterator[Leaf]:
+def all_leaves(source: str, outline: str, fields: Fields, start: int, field: Field | None) -> Iterator[Leaf]:
     """The keys and values of the container at `start`. Its field holds for those that have none of their own."""
-    outer: list[tuple[str, Field | None, Field | None]] = []
-    inherited = None
+    outer: list[tuple[Field | None, Field | None]] = []
+    key, inherited = "", None
     for token in _TOKEN.finditer(outline, start):
         if token[2]:
             yield *token.span(1), "", None
@@ -103,12 +101,13 @@ def all_leaves(
         elif token.lastindex:
             yield *token.span(), key, field
         elif token[0] in "[{":
-            outer.append((key, field, inherited))
+            outer.append((field, inherited))
+            key = ""
             if token[0] == "{":
                 is_covered = field and _is_covered(field, outline, token.start())
                 inherited = (PERSONS_NAME if field is NAME else field) if is_covered else None
         else:
-            key, field, inherited = outer.pop()
+            key, (field, inherited) = "", outer.pop()
             if not outer:
                 return
 
@@ -139,4 +138,5 @@ def _key_before(source: str, outline: str, place: int) -> str:
     closing = outline.rfind('"', place - 200 if place > 200 else 0, place)
     if closing < 0 or outline[closing + 1 : place].strip() != ":":
         return ""
-    return decode(source[outline.rfind('"', 0, closing) : closing + 1])
+    key = source[outline.rfind('"', 0, closing) + 1 : closing]
+    return decode(f'"{key}"') if "\\" in key else key

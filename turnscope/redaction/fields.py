@@ -183,6 +183,8 @@ _ABOUT_A_PERSON = re.compile(rf"(?i)(?:{ROLES})s?[\"']?\s*[:=]?\s*\[?\s*$")
 _PERSONAL_SIBLING = re.compile(
     r"(?i)(?:e-?mail|courriel|phone|mobile|birth|dob|ssn|iban)(?:_?(?:date|number))?[\"']?\s*[:=]"
 )
+PAIR_TRIGGER = r"(?i)(?:password|secret|token|key|authorization|cookie)[\"'],\s*[\"']value[\"']\s*:"
+"""Ends on the colon in `{"name": "DB_PASSWORD", "value": ...}`."""
 _NAMED_BY_SIBLING = re.compile(r"""(?:name|key)["']\s*:\s*["']([\w .-]{1,60})["'],\s*["']value\W{0,4}$""")
 
 
@@ -205,7 +207,7 @@ class Fields:
         """Ends on the `:`, `=` or `>` after a key that may have a field."""
         own = ["[^a-z0-9]*".join(shadow(letter) for letter in key if letter.isalnum()) for key in self._own_keys]
         endings = "|".join([*(ending for _, ending, _ in _FIELDS), *own])
-        return rf"(?i)(?:{endings})(?:[\"'],\s*[\"']value)?[s_\d\"'\]*\s-]*[:=>]"
+        return rf"(?i)(?:{endings})[s_\d\"'\]*\s-]*[:=>]"
 
     def at(self, key: str, text: str, place: int) -> Field | None:
         """The field of the key that ends near `place`, given the object around it."""
@@ -215,11 +217,11 @@ class Fields:
         if field is not NAME:
             return field
         # A bare `name` is a person's when its object is a `customer`, or also holds an email or a birth date.
-        reach = max(0, place - 300)
+        reach = place - 300 if place > 300 else 0
         opening = max(text.rfind("{", reach, place), text.rfind("(", reach, place))
         if opening < 0:
             return field
-        if _is_about_a_person(text[max(0, opening - 20) : opening]):
+        if _is_about_a_person(text[opening - 20 if opening > 20 else 0 : opening]):
             return PERSONS_NAME
         siblings = text[opening + 1 : place + 200].partition("}")[0].partition("{")[0]
         return ROLE if _PERSONAL_SIBLING.search(siblings) else field

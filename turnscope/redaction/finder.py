@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 
-import regex
-
 from turnscope.config.redaction import RedactionSettings
 from turnscope.redaction import document, tags
-from turnscope.redaction.fields import Field, Fields, key_words
+from turnscope.redaction.fields import PAIR_TRIGGER, Field, Fields, key_words
 from turnscope.redaction.lexicon import is_plain_word
 from turnscope.redaction.markers import MARKER
 from turnscope.redaction.overlaps import around_markers, merge
+from turnscope.redaction.own_patterns import AllowList, OwnPatterns, time_allowed
 from turnscope.redaction.recurrence import Known
 from turnscope.redaction.rules import (
     Found,
@@ -30,19 +29,15 @@ from turnscope.redaction.scanner import Scanner
 from turnscope.redaction.text import ESCAPE_TRIGGER, Text, literal_offsets, shadow, unescape
 
 _FAMILIES = (blobs, secrets, contacts, numbers, addresses, name_cues, names)
-_KEY_TRIGGER = 0
+_KEY_TRIGGERS = 2  # the first rules
 _LONGEST_CACHED = 80
+_ESCAPED_KEY = re.compile(r'\\u[^"\\]{4,60}+"\s*+:')  # sets off no trigger
 _BEFORE_JSON = '{[" \t\r\n'
 
 
 @lru_cache(maxsize=8)
 def _scanner(triggers: tuple[str, ...]) -> Scanner:
     return Scanner(triggers, is_plain_word)
-
-
-def _time_allowed(text: str) -> float:
-    """Seconds of CPU for the user's own patterns. The built-in rules are linear and need no clock."""
-    return 0.25 + len(text) / 200_000
 
 
 class Finder:
@@ -52,14 +47,15 @@ class Finder:
         self.fields = Fields(settings.keys, self._disabled)
         rules = (
             Rule(self.fields.trigger, partial(assignments.find, self.fields)),
+            Rule(PAIR_TRIGGER, partial(assignments.find, self.fields)),
             Rule(assignments.OPTION_TRIGGER, partial(assignments.option, self.fields)),
             Rule(ESCAPE_TRIGGER, lambda text, at: ()),  # the hit alone gets the string decoded and scanned again
             *(rule for family in _FAMILIES for rule in family.RULES),
         )
         self._finds = [*(rule.find for rule in rules), names.capitalised]
         self._scan = _scanner(tuple(rule.trigger for rule in rules)).scan
-        self._own_patterns = {name: regex.compile(pattern) for name, pattern in settings.patterns.items()}
-        self._allowed = [regex.compile(pattern) for pattern in settings.allow]
+        self._own_patterns = OwnPatterns(settings.patterns) if settings.patterns else None
+        self._allowed = AllowList(settings.allow) if settings.allow else None
         self._model = None
         if settings.model:
             from turnscope.redaction.ner import NameModel
@@ -74,17 +70,17 @@ class Finder:
             return self._short_string(text, key, field)
         return self._in_string(text, key, field, known)
 
-    def in_json(self, source: str, key: str, field: Field | None, known: Known | None = None) -> tuple[Found, ...]:
+    def in_json(self, source: str, field: Field | None, known: Known | None = None) -> tuple[Found, ...]:
         """The same for valid JSON. Replacing what is found leaves valid JSON of the same shape."""
         outline = document.outline(shadow(source))
-        # A key that hides behind an escape sets off no trigger.
-        if field or known or self._reads_everything or ("\\u" in outline and _has_escaped_key(outline)):
-            leaves = document.all_leaves(source, outline, self.fields, 0, key, field)
-        elif hits := self._scan(outline):
-            leaves = document.suspect_leaves(source, outline, hits, _KEY_TRIGGER, self.fields)
+        hits = None if field or known or self._model else self._hits(source, outline)
+        if hits is None:
+            leaves = document.all_leaves(source, outline, self.fields, 0, field)
+        elif hits:
+            leaves = document.suspect_leaves(source, outline, hits, _KEY_TRIGGERS, self.fields)
         else:
             return ()
-        deadline = time.thread_time() + 4 * _time_allowed(source) if self._own_patterns or self._allowed else None
+        deadline = time.thread_time() + 4 * time_allowed(source) if self._own_patterns or self._allowed else None
         found: list[Found] = []
         masked_keys = 0
         for start, end, leaf_key, leaf_field in leaves:
@@ -95,23 +91,32 @@ class Finder:
                 if inside := self.in_string(literal, leaf_key, leaf_field, known):
                     found.append(inside[0]._replace(start=start, end=end, marker=f'"{inside[0].marker}"'))
                 continue
-            inside = self.in_string(document.decode(literal), leaf_key, leaf_field, known)
-            if not inside:
-                continue
             start += 1
             if "\\" in literal:
-                found += _in_literal(inside, literal[1:-1], start)
+                inside = self.in_string(document.decode(literal), leaf_key, leaf_field, known)
+                found += _in_literal(inside, literal[1:-1], start) if inside else ()
             else:
-                found += [Found(start + a, start + b, kind, rule, marker) for a, b, kind, rule, marker in inside]
-            if outline.startswith(":", end):
+                inside = self.in_string(literal[1:-1], leaf_key, leaf_field, known)
+                for first, last, kind, rule, marker in inside:
+                    found.append(Found(start + first, start + last, kind, rule, marker))
+            if inside and outline[end : end + 1] == ":":
                 masked_keys += 1
         return tuple(_with_distinct_keys(source, outline, found) if masked_keys > 1 else found)
+
+    def _hits(self, source: str, outline: str) -> list[tuple[int, int]] | None:
+        """None if every leaf needs a look."""
+        if "\\u" in outline and _ESCAPED_KEY.search(outline):
+            return None
+        if not self._own_patterns:
+            return self._scan(outline)
+        own = self._own_patterns.hits(source)
+        return None if own is None else sorted(own + self._scan(outline))
 
     def _in_string(self, source: str, key: str, field: Field | None, known: Known | None = None) -> tuple[Found, ...]:
         if not source or source.isspace():
             return ()
         if source[0] in _BEFORE_JSON and document.is_json(source):
-            return self.in_json(source, key, field, known)
+            return self.in_json(source, field, known)
         plain, folded, to_source, hits = source, shadow(source), None, None
         if not (field or known or self._reads_everything) and not (hits := self._scan(folded)):
             return ()
@@ -131,7 +136,7 @@ class Finder:
         if not found:
             return ()
         if self._allowed:
-            found = self._not_allowed(found, plain)
+            found = self._allowed.without_allowed(found, plain)
         found = merge(found)
         if markers:
             found = around_markers(found, markers, plain)
@@ -160,23 +165,11 @@ class Finder:
             found += known.find(text)
         if self._model:
             found += self._model.find(text)
-        for name, pattern in self._own_patterns.items():
-            matches = pattern.finditer(text.plain, timeout=_time_allowed(text.plain))
-            found += [Found(*match.span(), name, "own-pattern") for match in matches if match[0]]
+        if self._own_patterns:
+            found += self._own_patterns.find(text.plain)
         if self._disabled:
             return [item for item in found if item.type not in self._disabled or item.rule == "own-pattern"]
         return found
-
-    def _not_allowed(self, found: list[Found], plain: str) -> list[Found]:
-        allowed = bytearray(len(plain))
-        for pattern in self._allowed:
-            for match in pattern.finditer(plain, timeout=_time_allowed(plain)):
-                allowed[match.start() : match.end()] = b"\1" * len(match[0])
-        return [item for item in found if allowed.find(0, item.start, item.end) >= 0]
-
-
-def _has_escaped_key(outline: str) -> bool:
-    return re.search(r'\\u[^"\\]{4,60}+"\s*:', outline) is not None
 
 
 def _in_literal(found: Iterable[Found], literal: str, start: int) -> Iterator[Found]:

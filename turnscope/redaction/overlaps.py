@@ -48,7 +48,8 @@ def around_markers(found: list[Found], markers: list[tuple[int, int]], text: str
 
 
 def splice(text: str, found: Iterable[Found]) -> str:
-    pieces, place = [], 0
+    pieces: list[str] = []
+    place = 0
     for start, end, _, _, marker in found:
         pieces += (text[place:start], marker)
         place = end

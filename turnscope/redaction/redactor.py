@@ -117,13 +117,15 @@ class Redactor:
         return Redacted(redacted if is_text else orjson.loads(redacted), rules)
 
     def _find(self, source: str, key: str, field: Field | None, *, is_serialised: bool) -> tuple[Sequence[Found], str]:
-        find = self._finder.in_json if is_serialised else self._finder.in_string
-        found = find(source, key, field)
+        finder = self._finder
+        found = finder.in_json(source, field) if is_serialised else finder.in_string(source, key, field)
         if not found:
             return found, source
         redacted = splice(source, found)
         if known := recurring(source, found, redacted):
-            found = find(source, key, field, known)
+            found = (
+                finder.in_json(source, field, known) if is_serialised else finder.in_string(source, key, field, known)
+            )
             redacted = splice(source, found)
         return found, redacted
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from turnscope.redaction.markers import SECRET, keyed_tag
 from turnscope.redaction.text import shadow
@@ -53,7 +54,7 @@ def _street(value: str) -> str:
     return " ".join(_STREET_WORDS.get(word, word) for word in _words(line))
 
 
-_NORMAL_FORMS = {
+_NORMAL_FORMS: dict[str, Callable[[str], str]] = {
     "PERSON": _person,
     "EMAIL_ADDRESS": _email,
     "PHONE_NUMBER": _phone,

@@ -64,7 +64,8 @@ _STREET = re.compile(
 _FRENCH_NAME = re.compile(_NAME)
 _LOWER_CASE_NAME = re.compile(rf"{_LINK}{{0,3}}[a-z][a-z'-]{{2,30}}(?: [a-z'-]{{3,30}}(?=,? \d{{5}}\b))?")
 _TOLD = re.compile(
-    rf"[\s:]{{0,4}}(?P<street>{_NUMBERS}{_LINK}{{0,2}}{_WORDS}(?:{_HOUSE})?|{_WORDS}{_HOUSE}(?=,? \d{{4,5}} [A-Z]))"
+    rf"[\s:]{{0,4}}(?P<street>{_NUMBERS}{_LINK}{{0,2}}{_WORDS}(?:{_HOUSE})?|{_WORDS}{_HOUSE}(?=,? \d{{4,5}} [A-Z])"
+    rf"|(?i:{_PLAIN_FRENCH}|chemin) {_LINK}{{0,3}}{_WORDS})"
 )
 _POSTCODE = rf"(?:\d{{4,5}}(?:-\d{{4}})?|{_UK_POSTCODE}|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b"
 _REST = re.compile(
@@ -133,7 +134,7 @@ RULES = (
     Rule(r"(?i)\b(?:box|boite postale|bp|apt|apartment|suite|appt|[adf]po a[aep])\.? ?#?\d", _street),
     Rule(
         r"(?i)\b(?:ad?dresse?(?: is| to| est| ?:)|(?:lives?|living|located|resides?|residing) (?:at|on)"
-        r"|(?:ship|shipped|deliver|delivered|moved) to|(?:habite|demeurant|domiciliee?) au)\s",
+        r"|(?:ship|shipped|deliver|delivered|moved) to|(?:habite|demeurant|domiciliee?)(?: au)?)\s",
         _told,
     ),
 )

@@ -22,7 +22,7 @@ _IP_BEFORE, _IP_AFTER = regex.compile(f"(?r){_ADDRESS_CHARACTERS}"), re.compile(
 _IPV4 = re.compile(r"(?<![0-9A-Za-z])(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?![0-9A-Za-z]|\.\d)")
 _IPV6 = re.compile(r"(?<![0-9A-Za-z])(?:[0-9A-Fa-f]{1,4}::?){1,7}[0-9A-Fa-f]{1,4}(?![0-9A-Za-z])")
 _VERSION_CUE = regex.compile(
-    r"(?r)(?:\b(?:version|ver|v|release|build|firmware|section|chapter|oid)\W{0,4}|[=~]=|[a-z]{3}(?<!http|ip|host)/)"
+    r"(?r)(?:\b(?:version|ver|r?v|release|build|firmware|section|chapter|oid)\W{0,4}|[=~]=|[a-z]{3}(?<!http|ip|host)/)"
 )
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}", re.IGNORECASE)
 _IBAN_START = re.compile(r"(?<![A-Z0-9])[A-Z]{2}\d\d", re.IGNORECASE)

@@ -31,7 +31,7 @@ _ACTS = re.compile(
     r"|habite|a (?:dit|appele|demande|ecrit|signe|repondu)|est nee?|souhaite|[(<][\w.+-]+@)"
     r"|'s (?:address|email|phone|card|account|wife|husband|son|daughter|kid|mother|father|birthday)\b"
 )
-_INFLECTIONS = ("s", "ed", "ing", "ion", "er", "ez", "ir", "al", "ic", "ive", "ly", "ment", "ity")
+_INFLECTIONS = ("s", "ed", "ing", "ion", "er", "ez", "ir", "al", "ic", "ive", "ly", "ment", "ity", "ble", "ent", "ous")
 _PARTNER = re.compile(r"(?: and| et|,) ([A-Z][a-z]{2,24})\b")
 _PLACED = regex.compile(
     r"(?r)\b(?:in|at|near|into|via|using|(?:moved|here|flights?|trains?|arrived|originally|far) from"
@@ -87,7 +87,7 @@ def _may_open(token: Token) -> bool:
 
 def _is_word_as_first_name(first: Token, last: Token) -> bool:
     """`Wren Halloway`: a rare word of the language, not inflected, before what can only be a last name."""
-    if first.capitals or first.word.everyday or first.word.thing or first.lower in BEFORE_A_THING:
+    if first.capitals or first.word.everyday or first.word.thing or first.lower in BEFORE_A_THING or "-" in first.lower:
         return False
     is_last_name = last.word.name_like and not last.word.given and (last.word.family or not last.word.proper)
     return is_last_name and not last.capitals and not last.initial and not first.lower.endswith(_INFLECTIONS)
@@ -105,7 +105,7 @@ def _is_a_thing(text: Text, name: list[Token], before: Token | None, after: Toke
         key = text.key.removesuffix(" name").rpartition(" ")[2]
         if (
             key in _THING_KEYS
-            or (key in _LABEL_KEYS and len(name) == 1)
+            or (key in _LABEL_KEYS and " " not in text.plain)
             or (key == "name" and after and after.word.ordinary)
         ):
             return True

@@ -23,7 +23,7 @@ _ID_CUE = regex.compile(
 
 _BRAND = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[3-6]|22[2-9]|27[0-2])\d{13,14}(?<=\d{16})|3[47]\d{13}|3[0689]\d{12}"
-    r"|35\d{14}|6\d{15}(?:\d{3})?|(?:50(?:18|20|38)|5893|6304|67(?:59|6[1-3]))\d{8,15}"
+    r"|35\d{14}|(?:2131|1800)\d{11}|6\d{15}(?:\d{3})?|(?:50(?:18|20|38)|5893|6304|67(?:59|6[1-3]))\d{8,15}"
 )
 _CARD_CUE = re.compile(r"(?<![a-z])(?:cards?|cartes?|cc|cb|pan|visa|mastercard|amex|maestro|credit|debit)(?![a-z])")
 _CARD_LABEL = regex.compile(
@@ -126,7 +126,7 @@ def _card_rule(text: Text, digits: str, start: int, end: int, *, whole: bool) ->
     if len(digits) >= 15 and _CARD_LABEL.match(before):
         return "cue"
     # One timestamp in ten passes the checksum.
-    if re.match("1[5-9]", digits) and not (len(digits) == 15 and digits.startswith("1800")):
+    if re.match("1[5-9]", digits):
         return None
     cued = _CARD_CUE.search(before) or _CARD_CUE.search(text.shadow[end : end + 24].lower())
     return "cue" if cued and not _is_business_id(text, start) and presidio.CARD.validate_result(digits) else None
