@@ -9,7 +9,7 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 from starlette.responses import StreamingResponse
 
-from turnscope.api.access import Complies
+from turnscope.api.access import Administers, Complies
 from turnscope.api.services import Served, Services
 from turnscope.api.subjects import SubjectRequest
 from turnscope.compliance.erasures import Selected
@@ -59,6 +59,12 @@ def export_subject(services: Served, reader: Complies, body: SubjectRequest) -> 
     name = f"turnscope-access-request-{selected.subject.tag}-{now:%Y-%m-%d}.json"
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
     return StreamingResponse(_document(services, reader, selected, now), media_type="application/json", headers=headers)
+
+
+@router.delete("/processes/{process_id}", status_code=204)
+def forget_process(services: Served, reader: Administers, process_id: str) -> None:
+    """Stop every project's erasures waiting for a process that is gone for good, with its data folder."""
+    services.compliance.processes.forget(reader, process_id)
 
 
 def _document(services: Services, reader: Reader, selected: Selected, now: datetime) -> Iterator[bytes]:

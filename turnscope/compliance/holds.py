@@ -40,7 +40,7 @@ class Holds:
         runs = [subject.stored_id] if subject.kind == "run" else None
         self._audit.record(reader, "hold.place", hold=hold.id, kind=hold.kind, tag=hold.tag, runs=runs)
         self._ledger.write(hold, self._keys.seal(hold.project, hold.id, subject))
-        self._extend(hold, subject)
+        self.catch_up(hold.project)
         return self._get(reader, hold.id)
 
     def release(self, reader: Reader, hold_id: str) -> HoldDetail:
@@ -51,15 +51,14 @@ class Holds:
         if hold.released_at is None:
             self._audit.record(reader, "hold.release", hold=hold.id, kind=hold.kind, tag=hold.tag)
             released = replace(hold, released_by=reader.name, released_at=store_time(self._store))
-            self._tidy(self._ledger.write(released), hold.project)
+            self._ledger.write(released)
+        self.catch_up(hold.project)
         return self._get(reader, hold.id)
 
     def all(self, reader: Reader) -> list[HoldDetail]:
         """Active ones first, then the newest."""
-        snapshot, counts = self._ledger.current(), count_held(self._store, reader.project)
-        holds = [hold for hold in snapshot.holds.values() if hold.project == reader.project]
-        holds.sort(key=lambda hold: (hold.released_at is not None, -hold.placed_at))
-        return [self._detail(reader, snapshot, hold, counts.get(hold.id, {})) for hold in holds]
+        self.catch_up(reader.project)
+        return self._list(reader)
 
     def catch_up(self, project: str) -> None:
         """Take in the runs that have arrived since the last time. Call it before deleting anything."""
@@ -83,8 +82,14 @@ class Holds:
         if sealed := released & snapshot.subjects.keys():
             forget_subjects(self._store, sorted(sealed))
 
+    def _list(self, reader: Reader) -> list[HoldDetail]:
+        snapshot, counts = self._ledger.current(), count_held(self._store, reader.project)
+        holds = [hold for hold in snapshot.holds.values() if hold.project == reader.project]
+        holds.sort(key=lambda hold: (hold.released_at is not None, -hold.placed_at))
+        return [self._detail(reader, snapshot, hold, counts.get(hold.id, {})) for hold in holds]
+
     def _get(self, reader: Reader, hold_id: str) -> HoldDetail:
-        return next(hold for hold in self.all(reader) if hold.id == hold_id)
+        return next(hold for hold in self._list(reader) if hold.id == hold_id)
 
     def _detail(self, reader: Reader, snapshot: Snapshot, hold: Hold, counts: dict[Match, int]) -> HoldDetail:
         subject = None if hold.released_at else self._keys.unseal(snapshot.subjects[hold.id])

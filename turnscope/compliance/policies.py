@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from turnscope.compliance.audit import AuditLog
+from turnscope.compliance.holds import Holds
 from turnscope.config.retention import RetentionSettings
 from turnscope.config.units import format_duration
 from turnscope.model.clock import to_micros
@@ -21,8 +22,8 @@ Changes = Mapping[str, timedelta | None]
 
 
 class Policies:
-    def __init__(self, store: Store, audit: AuditLog) -> None:
-        self._store, self._audit = store, audit
+    def __init__(self, store: Store, audit: AuditLog, holds: Holds) -> None:
+        self._store, self._audit, self._holds = store, audit, holds
         self._retention, self._ledger = store.retention, store.retention.ledger
         self._published = False
 
@@ -30,6 +31,7 @@ class Policies:
         return self._describe(self._retention.override(project))
 
     def preview(self, reader: Reader, changes: Changes) -> PolicyPreview:
+        self._holds.catch_up(reader.project)
         override = self._changed(reader.project, changes)
         periods = override.over(self._retention.configured(reader.project))
         loss = loss_under(self._store, reader.project, Cutoffs.of(periods, to_micros(datetime.now(UTC))))
@@ -66,7 +68,6 @@ class Policies:
         self._published = True
 
     def _changed(self, project: str, changes: Changes) -> Override:
-        self._ledger.refresh()
         seconds = {name: period.total_seconds() if period else None for name, period in changes.items()}
         return replace(self._retention.override(project), **seconds)
 

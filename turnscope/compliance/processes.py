@@ -8,8 +8,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from turnscope.compliance.audit import AuditLog
+from turnscope.errors import NotFound
 from turnscope.files import write_atomically
 from turnscope.model.erasure import Heartbeat
+from turnscope.model.reader import Reader
 from turnscope.store.heartbeats import read_heartbeats, write_heartbeat
 from turnscope.store.ledger import Snapshot
 from turnscope.store.store import Store
@@ -28,8 +33,8 @@ class Unconfirmed:
 
 
 class Processes:
-    def __init__(self, store: Store, oldest_spooled: Callable[[], int | None]) -> None:
-        self._store, self._oldest_spooled = store, oldest_spooled
+    def __init__(self, store: Store, audit: AuditLog, oldest_spooled: Callable[[], int | None]) -> None:
+        self._store, self._audit, self._oldest_spooled = store, audit, oldest_spooled
         self._shared = not store.topology.embedded
         # The id goes with the folder, as the spool does.
         file = store.settings.data / "process-id"
@@ -56,6 +61,14 @@ class Processes:
     def sign_off(self) -> None:
         if self._shared and self._oldest_spooled() is None:
             write_heartbeat(self._store, self._heartbeat((), stopped=True))
+
+    def forget(self, reader: Reader, process: str) -> None:
+        """On an admin's word that its spool is destroyed. If it is alive after all, its next heartbeat undoes this."""
+        heartbeat = next((beat for beat, _ in self._others() if beat.process == process), None)
+        if heartbeat is None:
+            raise NotFound("Erasures wait for no other process with that id.")
+        self._audit.record(reader, "process.forget", process=process)
+        write_heartbeat(self._store, replace(heartbeat, stopped=True))
 
     def unconfirmed(self, snapshot: Snapshot) -> dict[str, Unconfirmed]:
         """For each erasure that still has its subject."""

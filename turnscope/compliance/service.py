@@ -28,17 +28,17 @@ class Compliance:
     def __init__(self, store: Store, key: bytes, audit: AuditLog, oldest_spooled: Callable[[], int | None]) -> None:
         keys = SubjectKeys(key)
         self._store = store
-        self.policies = Policies(store, audit)
         self.holds = Holds(store, keys, audit)
+        self.policies = Policies(store, audit, self.holds)
         self.erasures = Erasures(store, keys, audit, self.holds)
         self._screen = Screen(store, keys)
-        self._processes = Processes(store, oldest_spooled)
-        self._eraser = Eraser(store, keys, audit, self.holds, self._processes)
+        self.processes = Processes(store, audit, oldest_spooled)
+        self._eraser = Eraser(store, keys, audit, self.holds, self.processes)
         self._sweeper = Sweeper(store, self.holds)
         self._rivals_checked_at = datetime.now(UTC)
         # Erasures must know of this process before it takes a span. If the store is away, they know it from before.
         with suppress(Unavailable):
-            self._processes.beat(store.retention.ledger.refresh(store.ingest_db))
+            self.processes.beat(store.retention.ledger.refresh(store.ingest_db))
             if store.settings.background:
                 self.policies.publish_configuration()
 
@@ -54,10 +54,10 @@ class Compliance:
         """Called about once a second in every process, to learn what the others have changed and to answer."""
         if self._store.topology.embedded:
             return
-        self._processes.beat(self._store.retention.ledger.refresh())
+        self.processes.beat(self._store.retention.ledger.refresh())
         if self._store.settings.background and abs(now - self._rivals_checked_at) > _RIVAL_CHECK_EVERY:
             self._rivals_checked_at = now
-            self._processes.look_for_rivals()
+            self.processes.look_for_rivals()
 
     def erase(self) -> None:
         """Take each open erasure as far as it can go. For the background process."""
@@ -69,11 +69,10 @@ class Compliance:
         self._sweeper.step()
 
     def report(self, reader: Reader) -> RetentionReport:
-        self._store.retention.ledger.refresh()
-        policy = self.policies.current(reader.project)
-        return build_report(self._store, reader.project, policy, self.holds.all(reader), self.erasures.all(reader))
+        holds, policy = self.holds.all(reader), self.policies.current(reader.project)
+        return build_report(self._store, reader.project, policy, holds, self.erasures.all(reader))
 
     def close(self) -> None:
         """Call it after the last write."""
         with suppress(Unavailable):
-            self._processes.sign_off()
+            self.processes.sign_off()
