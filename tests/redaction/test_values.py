@@ -94,6 +94,10 @@ def test_json_in_a_string_keeps_its_layout(redactor):
     assert MARKER.sub("X", redactor.redact(text).value) == text.replace("4111111111111111", '\\"X\\"')
 
 
+def test_a_masked_number_in_encoded_json_leaves_both_levels_valid(redactor):
+    assert kinds(redactor.redact({"cards": "[4111111111111111]"}).value) == {"cards": '["<CREDIT_CARD>"]'}
+
+
 def test_a_key_behind_an_escape_still_counts(redactor):
     assert redactor.redact('{"pass\\u0077ord": "tiger"}').value == '{"pass\\u0077ord": "<SECRET>"}'
 

@@ -98,7 +98,8 @@ class Finder:
             else:
                 inside = self.in_string(literal[1:-1], leaf_key, leaf_field, known)
                 for first, last, kind, rule, marker in inside:
-                    found.append(Found(start + first, start + last, kind, rule, marker))
+                    # A number in `"[4111...]"` becomes a string, whose quotes need escaping here.
+                    found.append(Found(start + first, start + last, kind, rule, marker.replace('"', '\\"')))
             if inside and outline[end : end + 1] == ":":
                 masked_keys += 1
         return tuple(_with_distinct_keys(source, outline, found) if masked_keys > 1 else found)
