@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -148,7 +147,7 @@ def _print_alert(alert: dict[str, Any], url: str, stored: bool = True) -> None:
         if each["error"]
     ]
     lines += [f"{url}/runs/{run}" for run in alert["example_runs"][:3]]
-    out.print(Padding("\n".join(map(plain, lines)), (0, 0, 1, 2), expand=False))
+    out.print("".join(f"  {plain(line)}\n" for line in lines), soft_wrap=True)
 
 
 def _rules_table(rules: list[dict[str, Any]]) -> Table:
