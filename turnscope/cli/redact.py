@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -91,7 +92,7 @@ def _redact_lines(redactor: "Redactor", lines: str) -> None:
     from turnscope.redaction.overlaps import splice
     from turnscope.redaction.values import clean_text
 
-    for number, line in enumerate(lines.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", lines), 1):
         if not line.strip():
             continue
         try:
