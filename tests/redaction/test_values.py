@@ -135,6 +135,11 @@ def test_very_long_text_is_scanned_to_its_end(redactor):
     assert kinds(redactor.redact(filler + "ann@example.org").value) == filler + "<EMAIL_ADDRESS>"
 
 
+def test_a_card_is_found_at_either_end_of_a_long_run_of_digits(redactor):
+    run = " 1" * 500 + " "
+    assert kinds(redactor.redact(f"4111111111111111{run}4111111111111111").value) == f"<CREDIT_CARD>{run}<CREDIT_CARD>"
+
+
 def test_a_value_nested_too_deeply_is_masked_whole(redactor):
     value = "ann@example.org"
     for _ in range(5000):

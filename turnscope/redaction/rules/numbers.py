@@ -11,7 +11,7 @@ from turnscope.redaction.rules import Found, Rule
 from turnscope.redaction.text import Text
 
 _GOES_ON = re.compile(r"[ .()-]{0,2}\d")
-_RUN = regex.compile(r"(?r)\(?\+?\(?(?:\d[ .()-]{0,2})*+\d")
+_RUN = regex.compile(r"(?r)\(?\+?\(?(?:\d[ .()-]{0,2}){0,100}+\d")
 _GROUP = re.compile(r"\d+")
 _IN_IDENTIFIER = regex.compile(r"(?r)[A-Za-z_]|\w[-.]|\d[,:]")
 _GLUED_AFTER = re.compile(r"(?!x\d)[A-Za-z]|-[0-9a-f]*[a-f][0-9a-f]*\b")
@@ -68,10 +68,11 @@ def _numbers(text: Text, at: int) -> Iterator[Found]:
     shadow = text.shadow
     if _GOES_ON.match(shadow, at - 1):
         return
-    run = _RUN.match(shadow, 0, at - 1)
-    assert run
-    start, end = run.span()
-    if shadow[start] == "(" and ")" not in run[0]:
+    start = end = at - 1
+    # By steps: `regex` takes quadratic time over one long repeat.
+    while (step := _RUN.match(shadow, 0, min(start + 1, end))) and step.start() < start:
+        start = step.start()
+    if shadow[start] == "(" and ")" not in shadow[start:end]:
         start += 1
     taken = set[int]()
     for kind in (_nirs, _cards, _ssns, _phones):
