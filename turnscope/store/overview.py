@@ -1,9 +1,7 @@
 """The overview's figures. Each query reads few columns, as a month can hold millions of runs."""
 
 import time
-from collections import Counter
 from dataclasses import replace
-from itertools import accumulate
 from typing import get_args
 
 from msgspec import Struct
@@ -22,7 +20,7 @@ _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _PERIODS = (_MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)
 _MOST_PERIODS = 60
-_HIGHEST_CAP = 200
+_HIGHEST_CAP = 100
 
 
 class _Group(Struct, gc=False):
@@ -149,20 +147,15 @@ def _turns(store: Store, within: Scope) -> tuple[list[TurnCount], list[LowerCap]
         GROUP BY turn_count, state HAVING state != 'running' ORDER BY turn_count, state""",
         within.params,
     )
-    longest = max((turns for turns, *_ in rows), default=0)
-    # By the number of turns, what a cap just below it would lose.
-    usd, runs, good = [0.0] * (longest + 1), Counter[int](), Counter[int]()
-    for turns, outcome, count, costs in rows:
-        runs[turns] += count
-        good[turns] += count * (outcome == "success")
-        for turn, cost in enumerate(costs, start=1):
-            usd[min(turn, turns)] += cost or 0
-    downwards = range(longest, 1, -1)
-    losses = (accumulate(each[turns] for turns in downwards) for each in (usd, runs, good))
+    # A cap of n loses the runs of more than n turns, and saves what their turns after the nth cost.
     lower_caps = [
-        LowerCap(cap=turns - 1, saved_usd=saved, runs_cut=int(cut), good_runs_cut=int(good_cut))
-        for turns, saved, cut, good_cut in zip(downwards, *losses, strict=True)
-        if turns - 1 <= _HIGHEST_CAP
+        LowerCap(
+            cap=cap,
+            saved_usd=sum(sum(costs[cap:]) for turns, _, _, costs in rows if turns > cap),
+            runs_cut=sum(runs for turns, _, runs, _ in rows if turns > cap),
+            good_runs_cut=sum(runs for turns, outcome, runs, _ in rows if turns > cap and outcome == "success"),
+        )
+        for cap in range(min(max((turns for turns, *_ in rows), default=0) - 1, _HIGHEST_CAP), 0, -1)
     ]
     return [TurnCount(turns=turns, outcome=outcome, runs=count) for turns, outcome, count, _ in rows], lower_caps
 

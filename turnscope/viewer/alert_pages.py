@@ -1,6 +1,7 @@
 """Alerts: the list, one alert with its chart, and what a person can do about it."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -13,9 +14,11 @@ from turnscope.alerts.sentences import RESOLUTIONS
 from turnscope.api.access import Operates, ReadsRuns
 from turnscope.api.alerts import Silence, accept_alert, acknowledge_alert, end_alert_silence, silence_alert
 from turnscope.api.services import Served
+from turnscope.errors import NotFound
 from turnscope.model.alert import Alert, AlertChart, RuleDetail
 from turnscope.model.figures import money
 from turnscope.model.overview import FAILED
+from turnscope.store.runs import find_run
 from turnscope.viewer import charts
 from turnscope.viewer.links import instant, url
 from turnscope.viewer.rendering import render
@@ -45,9 +48,14 @@ def alert_page(request: Request, services: Served, reader: ReadsRuns, alert_id: 
     now = datetime.now(UTC)
     alert = overview.get_alert(services.store, reader, alert_id, now)
     chart = alert_chart(services.store, reader, alert_id, now)
+    examples = []
+    for run_id in alert.example_runs:
+        with suppress(NotFound):  # it may have expired or been erased since
+            examples.append(find_run(services.store, reader, run_id))
     return render(
         request,
         "alert.html",
+        examples=examples,
         alert=alert,
         chart=chart,
         figure=_figure(alert, chart) if chart.points else None,
@@ -92,7 +100,7 @@ def _figure(alert: Alert, chart: AlertChart) -> str:
     measure = charts.line(
         "Observed",
         charts.BLUE,
-        [instant(point.time) for point in points],
+        [instant(point.time + period / 2) for point in points],
         [point.value for point in points],
         [f"{say(point.value)} over {plural(point.runs, 'run')}" for point in points],
         [_runs_url(alert, point.time, point.time + period) for point in points],
@@ -110,7 +118,7 @@ def _figure(alert: Alert, chart: AlertChart) -> str:
     usual = [point for point in points if point.low is not None]
     band = backdrop | {
         "name": "Usual",
-        "x": [instant(point.time) for point in (*usual, *reversed(usual))],
+        "x": [instant(point.time + period / 2) for point in (*usual, *reversed(usual))],
         "y": [*(point.high for point in usual), *(point.low for point in reversed(usual))],
         "fill": "toself",
         "fillcolor": "var(--accent-soft)",
@@ -129,9 +137,12 @@ def _figure(alert: Alert, chart: AlertChart) -> str:
         "opacity": 0.14,
         "line": {"width": 0},
     }
+    # A step or a creep is judged over many periods, so single ones cross its limit without meaning anything.
+    shown = [(band, bool(usual)), (limit, alert.test not in ("step", "creep")), (measure, True)]
     return charts.figure(
-        [*([band] if usual else []), limit, measure],
+        [series for series, wanted in shown if wanted],
         charts.TIME | {"nticks": 10},
         {"usd": charts.DOLLARS, "share": charts.PERCENT}.get(chart.unit, {}),
+        showlegend=True,
         shapes=[incident, charts.vertical_rule(chart.since)],
     )

@@ -28,12 +28,34 @@ OUTCOME_COLOURS: dict[Outcome, str] = {
     "paused": PALE,
     "running": BLUE,
 }
+MARGIN: Part = {"l": 4, "r": 12, "t": 8, "b": 4}
 DOLLARS: Part = {"tickformat": "$,.3~r"}
 PERCENT: Part = {"tickformat": ".1~%"}
 WHOLE: Part = {"tickformat": ",.4~s"}
-TIME: Part = {"type": "date", "hoverformat": "%b %-d, %H:%M", "nticks": 6, "tickangle": 0}
+TIME: Part = {
+    "type": "date",
+    "hoverformat": "%b %-d, %H:%M",
+    "nticks": 6,
+    "tickangle": 0,
+    "tickformatstops": [
+        {"dtickrange": [None, 59_999], "value": "%H:%M:%S"},
+        {"dtickrange": [60_000, 43_199_999], "value": "%H:%M"},
+        {"dtickrange": [43_200_000, 86_399_999], "value": "%a %H:%M"},
+        {"dtickrange": [86_400_000, "M1"], "value": "%b %-d"},
+        {"dtickrange": ["M1", None], "value": "%b %Y"},
+    ],
+}
 
 _AXIS: Part = {"fixedrange": True, "automargin": True, "zeroline": False, "gridcolor": "var(--line)"}
+_LEGEND: Part = {
+    "orientation": "h",
+    "traceorder": "normal",
+    "x": 0,
+    "y": 0,
+    "xref": "container",
+    "yref": "container",
+    "yanchor": "bottom",
+}
 
 
 def label(text: str, longest: int = 40) -> str:
@@ -77,7 +99,7 @@ def figure(series: Sequence[Part], x: Part, y: Part, **layout: object) -> str:
     from plotly.io import to_json  # only the processes that draw charts pay for it
 
     shared = {
-        "margin": {"l": 4, "r": 12, "t": 8, "b": 4},
+        "margin": MARGIN,
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "font": {"size": 11, "color": "var(--muted)"},
@@ -87,14 +109,7 @@ def figure(series: Sequence[Part], x: Part, y: Part, **layout: object) -> str:
         "hovermode": "x unified",
         "hoverlabel": {"bgcolor": "var(--surface)", "bordercolor": "var(--line)", "font": {"color": "var(--text)"}},
         "showlegend": len(series) > 1,
-        "legend": {
-            "orientation": "h",
-            "traceorder": "normal",
-            "x": 0,
-            "xref": "container",
-            "y": 1,
-            "yref": "container",
-        },
+        "legend": _LEGEND,
         "xaxis": _AXIS | {"showgrid": False, "linecolor": "var(--line-strong)", "showspikes": False} | x,
         "yaxis": _AXIS | {"rangemode": "tozero", "nticks": 5, "ticklabelstandoff": 6} | y,
     }

@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from turnscope.redaction.markers import MARKER
 from turnscope.viewer.links import in_utc
 
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?(?P<colon>:)?')
 _CHIP_NAMES = {
     "EMAIL_ADDRESS": "email",
     "PHONE_NUMBER": "phone",
@@ -58,6 +59,21 @@ def chips(text: str | None, limit: int | None = None, link: bool = True) -> Mark
 def as_text(value: Any, indent: int = 0) -> str:
     """A text as it is, and any other value as JSON: on one line, or indented."""
     return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+
+
+def code(value: Any, limit: int | None = None, link: bool = True, indent: int = 0) -> Markup:
+    """Any value as `chips` shows its text, with the keys of JSON set apart."""
+    text = as_text(value, indent)
+    if isinstance(value, str):
+        return chips(text, limit, link)
+    text = _cut(text, limit) if limit else text
+    parts, end = [], 0
+    for string in _JSON_STRING.finditer(text):
+        if string["colon"]:
+            parts.append(chips(text[end : string.start()], link=link))
+            parts.append(Markup('<span class="muted">{}</span>').format(chips(string[0], link=link)))
+            end = string.end()
+    return Markup().join([*parts, chips(text[end:], link=link)])
 
 
 def moment(time: datetime | None, style: str = "short") -> Markup:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from turnscope.model.figures import count, duration, money
-from turnscope.model.overview import FAILED, Measures, Overview
+from turnscope.model.overview import FAILED, Measures, Overview, Release
 from turnscope.model.query import Selection
 from turnscope.viewer import charts
 from turnscope.viewer.links import instant
@@ -73,26 +73,30 @@ def overview_charts(overview: Overview, selection: Selection, link: Link) -> dic
     }
 
 
-def _release_marks(overview: Overview) -> dict[str, list[charts.Part]]:
-    """Each is numbered as in the list beside the charts."""
-    return {
-        "shapes": [charts.vertical_rule(release.at) for release in overview.releases],
-        "annotations": [
-            {
-                "x": instant(release.at),
-                "y": 1,
-                "yref": "paper",
-                "yanchor": "top",
-                "text": str(number),
-                "hovertext": f"{charts.label(release.agent)}: {charts.label(release.value)}",
-                "showarrow": False,
-                "bgcolor": "var(--muted)",
-                "font": {"color": "var(--surface)", "size": 10},
-                "width": 12,
-            }
-            for number, release in enumerate(overview.releases, start=1)
-        ],
-    }
+def _release_marks(overview: Overview) -> dict[str, object]:
+    """Each is numbered as in the list beside the charts. Releases too close to tell apart share a mark."""
+    crowded = (overview.periods[-1].until - overview.periods[0].since) / 12
+    groups: list[list[tuple[int, Release]]] = []
+    for number, release in enumerate(overview.releases, start=1):
+        if not groups or release.at - groups[-1][0][1].at > crowded:
+            groups.append([])
+        groups[-1].append((number, release))
+    marks = [
+        {
+            "x": instant(group[0][1].at),
+            "y": 1,
+            "yref": "paper",
+            "yanchor": "bottom",
+            "text": f" {group[0][0]}–{group[-1][0]} " if len(group) > 1 else f" {group[0][0]} ",
+            "hovertext": "<br>".join(f"{charts.label(each.agent)}: {charts.label(each.value)}" for _, each in group),
+            "showarrow": False,
+            "bgcolor": "var(--line)",
+            "font": {"color": "var(--text)", "size": 10},
+        }
+        for group in groups
+    ]
+    rules = [charts.vertical_rule(release.at) for release in overview.releases]
+    return {"shapes": rules, "annotations": marks, "margin": charts.MARGIN | {"t": 20}} if marks else {}
 
 
 def _turns(overview: Overview, link: Link) -> str:
@@ -109,5 +113,5 @@ def _turns(overview: Overview, link: Link) -> str:
         for outcome, colour in charts.OUTCOME_COLOURS.items()
         if any(counts := [runs[outcome, turns] for turns in steps])
     ]
-    axis = {"type": "category", "title": {"text": "Turns", "font": {"size": 11}, "standoff": 4}, "tickangle": 0}
+    axis = {"type": "category", "tickangle": 0, "unifiedhovertitle": {"text": "Runs of %{x} turns"}}
     return charts.figure(series, axis, charts.WHOLE, showlegend=True)

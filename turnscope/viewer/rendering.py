@@ -47,6 +47,7 @@ _templates.filters |= {
     "percent": wording.percent,
     "plural": wording.plural,
     "chips": markup.chips,
+    "code": markup.code,
     "as_text": markup.as_text,
     "moment": markup.moment,
     "instant": instant,

@@ -54,7 +54,9 @@ def turns_page(
     run = services.reading.open(reader, run_id).detail()
     address = parse_address(first)
     turns = [turn for turn in (turns_from(run, address) if first else run.turns) if turn.index <= (last or turn.index)]
-    return render(request, "turns.html", run=run, rows=Outline(run).rows(turns, address[:-1], fold))
+    return render(
+        request, "turns.html", run=run, whole=not (first or last), rows=Outline(run).rows(turns, address[:-1], fold)
+    )
 
 
 @router.get("/turns/{address}")

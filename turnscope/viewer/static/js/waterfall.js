@@ -1,7 +1,7 @@
 // Zooming sets two CSS variables: where the view starts and how much it shows, as shares of the run.
 
 const waterfall = document.querySelector(".waterfall");
-const ticks = waterfall.querySelector(".ticks");
+const ticks = waterfall.querySelector(".ruler-marks");
 const TICKS = 4;
 let from = 0;
 let shown = 1;
@@ -38,7 +38,7 @@ function shareOfView(x) {
 function middleOfScreen() {
   const box = waterfall.getBoundingClientRect();
   const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
-  const style = document.elementFromPoint(box.left + 20, y)?.closest(".bars a")?.style;
+  const style = document.elementFromPoint(box.left + 20, y)?.closest(".span-rows a")?.style;
   const middle = style && Number(style.getPropertyValue("--start")) + Number(style.getPropertyValue("--length")) / 2;
   return style ? Math.min(1, Math.max(0, (middle - from) / shown)) : 0.5;
 }
@@ -57,7 +57,7 @@ waterfall.addEventListener(
 );
 
 waterfall.addEventListener("mousedown", (down) => {
-  if (down.button || !down.target.closest(".bars i, .ticks")) return;
+  if (down.button || !down.target.closest(".span-rows i, .ruler-marks")) return;
   const band = waterfall.appendChild(Object.assign(document.createElement("div"), { className: "dragged" }));
   const stretch = ({ clientX }) => {
     band.style.left = `${Math.min(clientX, down.clientX) - waterfall.getBoundingClientRect().left}px`;

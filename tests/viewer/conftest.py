@@ -1,0 +1,32 @@
+import pytest
+
+from tests.support.browser import browser, page  # noqa: F401
+from tests.support.server import Server, eventually
+
+CONFIG = """
+[ingest]
+workers = 1
+
+[alerts]
+interval = "1s"
+
+[agents.guarded]
+forbidden_tools = ["run_*"]
+"""
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A server for runs that the tests make. Each test gives its runs an agent of their own."""
+    server = Server(tmp_path_factory.mktemp("site"), config=CONFIG).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("demo"), "--no-history", config=CONFIG, command="demo").start()
+    eventually(lambda: server.get("/runs", tool="delete_account")["runs"], timeout=120)
+    eventually(lambda: server.get("/runs", q="4512", outcome="turn_cap")["runs"])
+    yield server
+    server.stop()
