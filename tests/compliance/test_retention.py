@@ -1,15 +1,19 @@
 import json
+import re
 import time
 import uuid
 from contextlib import closing
 
 import pytest
 
+from tests.access.support import app_routes
 from tests.compliance.support import ONE_WORKER, files_holding, is_gone, plant, post, rare, run_of
 from tests.support.otlp import Trace
 from tests.support.server import eventually
+from turnscope.compliance.report import build_report
 from turnscope.config import Settings
-from turnscope.model.clock import decimal_seconds
+from turnscope.model.clock import decimal_seconds, to_micros
+from turnscope.model.retention import Redactions
 from turnscope.store.deletion import RUN_TABLES
 from turnscope.store.expiry import remove_expired
 from turnscope.store.retention import Cutoffs
@@ -55,6 +59,10 @@ def test_expired_data_leaves_responses_and_the_disk_unless_it_is_held(start_serv
     time.sleep(2)
     assert held_word in server.run(later.id)["goal"]
     assert [run["id"] for run in server.get("/runs", q=held_word)["runs"]] == [later.id]
+    # A hold changes the condition of every query.
+    for route in app_routes():
+        if "GET" in route.methods:
+            assert server.http.get(re.sub(r"\{.*?\}", later.id, route.path)).status_code < 500, route.path
     report = server.get("/retention")
     assert (report["runs"], report["runs_with_content"], report["metadata"]["expired_rows"]) == (2, 2, 0)
     assert report["last_purge"]["rows"]["runs"] >= 1
@@ -120,6 +128,18 @@ def test_a_sweep_drops_whole_days_takes_a_runs_content_together_and_rewrites_not
     assert left == [["held"], ["longer period"], ["spans came just after"]]
     assert remove_expired(store, cutoffs, now) == {}
     assert store.db.rows(mutations) == [[3]]
+
+
+def test_the_report_tells_overdue_rows_from_expired_ones_and_counts_redaction_failures(store):
+    now = time.time_ns() // 1000
+    ages = {"overdue": 31 * DAY, "just expired": 30 * DAY + 10**6, "kept": DAY}
+    masked = {"project": "shop", "rules": ["REDACTION_FAILED/depth", "PERSON/key", "PERSON/cue"], "tool": "crm"}
+    rows = [masked | {"trace_id": name, "arrived_at": decimal_seconds(now - age)} for name, age in ages.items()]
+    store.db.insert("contents", [*rows, rows[0] | {"project": "another"}])
+    report = build_report(store, "shop", policy=None, holds=[], erasures=[])
+    assert (report.content.rows, report.content.expired_rows, report.content.overdue_rows) == (3, 2, 1)
+    assert to_micros(report.content.oldest_row) == now - 31 * DAY
+    assert (report.redactions, report.redaction_failures) == ([Redactions("PERSON", "crm", 2)], 1)
 
 
 def test_expiry_and_erasure_know_every_table_that_holds_runs(store):

@@ -73,7 +73,8 @@ class SubjectKeys:
         self.digest = lru_cache(50_000)(self._digest)
 
     def tag(self, subject: Subject) -> str:
-        return keyed_tag(self._key, subject.stored_id)
+        """A run's id says nothing of anyone, and another string of hex digits would be taken for it."""
+        return subject.stored_id[:12] if subject.kind == "run" else keyed_tag(self._key, subject.stored_id)
 
     def marks(self, subject: Subject) -> Marks:
         kinds, phrases = ID_KINDS[subject.kind], (*subject.tags, *subject.phrases)
@@ -116,9 +117,8 @@ class Matcher:
         digest = self._keys.digest
         yield from (digest(kind, stored_id) for kind, stored_id in carried.ids)
         text = b" ".join(carried.texts).decode(errors="replace")
-        for kind in ID_KINDS["value"]:
-            yield from (digest(f"keyed {kind}", stored_id) for stored_id in keyed_ids(kind, text))
+        yield from (digest(f"keyed {kind}", stored_id) for kind, stored_id in keyed_ids(text))
         if self._token_counts:
             text = " ".join([text, *(stored_id for _, stored_id in carried.ids)])
-            phrases = set(phrases_in(text, self._token_counts))
+            phrases = set(phrases_in(text, self._token_counts, min(self._lengths)))
             yield from (digest("phrase", phrase) for phrase in phrases if len(phrase) in self._lengths)

@@ -21,10 +21,13 @@ _BEFORE = f"(?:(?:^|[^{_LETTER}]|{_ESCAPE})[{_JOINER}]|^|[^{_LETTER}{_JOINER}]|{
 _AFTER = f"(?:[{_JOINER}](?:$|[^{_LETTER}])|$|[^{_LETTER}{_JOINER}])"
 # Backslashes pile up before a quote where JSON is held in a JSON string.
 _QUOTE = r'\\*"'
-_KEYS: dict[IdKind, str] = {
-    "user": rf"(?i:user[._-]?(?:id|name)){_QUOTE} ?: ?",
-    "conversation": rf"(?i:(?:conversation|session|thread)[._-]?id){_QUOTE} ?: ?",
+_KEY_ENDINGS: dict[IdKind, list[str]] = {
+    "user": ["user[._-]?(?:id|name)"],
+    "conversation": ["conversation[._-]?id", "session[._-]?id", "thread[._-]?id"],
 }
+_KEYS = {kind: f"(?i:{'|'.join(endings)}){_QUOTE} ?: ?" for kind, endings in _KEY_ENDINGS.items()}
+# Python finds a pattern far faster if it starts with a fixed word.
+_QUICK_KEYS = {kind: [re.compile(ending) for ending in endings] for kind, endings in _KEY_ENDINGS.items()}
 _VALUES = {kind: re.compile(rf'{key}(?:{_QUOTE}([^"\\]+){_QUOTE}|(\d+)[,}}])') for kind, key in _KEYS.items()}
 
 
@@ -51,9 +54,12 @@ def phrase_pattern(phrase: str) -> str:
     return f"(?i){_BEFORE}{_literal(phrase)}{_AFTER}"
 
 
-def phrases_in(text: str, token_counts: Collection[int]) -> Iterator[str]:
-    """Every run of so many whole tokens, in lower case."""
+def phrases_in(text: str, token_counts: Collection[int], shortest: int) -> Iterator[str]:
+    """Every run of so many whole tokens, in lower case. Those under `shortest` characters may be left out."""
     text = text.lower()
+    if max(token_counts) == 1:
+        # Cutting text into tokens is slow, and most of it is short or repeated words.
+        text = " ".join([word for word in set(text.replace('"', " ").split()) if len(word) >= shortest])
     # In `\nick-77` the n may end an escape or, after an escaped backslash, begin a token.
     for reading in {text, re.sub(_ESCAPE, " ", text)}:
         parts = _TOKEN.split(reading)
@@ -71,8 +77,11 @@ def keyed_pattern(kind: IdKind, stored_id: str) -> str:
     return f"{_KEYS[kind]}(?:{_QUOTE}{literal}{_QUOTE}|{literal}[,}}])"
 
 
-def keyed_ids(kind: IdKind, text: str) -> list[str]:
-    return [quoted or number for quoted, number in _VALUES[kind].findall(text)]
+def keyed_ids(text: str) -> Iterator[tuple[IdKind, str]]:
+    lowered = text.lower()
+    for kind, values in _VALUES.items():
+        if any(key.search(lowered) for key in _QUICK_KEYS[kind]):
+            yield from ((kind, quoted or number) for quoted, number in values.findall(text))
 
 
 def _literal(text: str) -> str:
