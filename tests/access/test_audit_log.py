@@ -1,7 +1,6 @@
 """The chain, against a real store that the tests then tamper with."""
 
-import errno
-import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -142,14 +141,14 @@ def test_entries_wait_out_a_store_that_is_away(store, monkeypatch):
     assert (faults(log), log.verify(ANA).entries) == ([], 1)
 
 
-def test_a_full_disk_stops_the_action_and_leaves_no_gap(store, monkeypatch):
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    log = filled(store, 1)
-    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="No space"):
-        patch.setattr(os, "fsync", full)
-        log.record(ANA, "export")
+def test_a_write_that_fails_halfway_stops_the_action_and_leaves_no_gap(store):
+    log, limits = filled(store, 1), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(Unavailable, match="cannot be written"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50, limits[1]))
+        try:
+            log.record(ANA, "export")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     log.record(ANA, "search")
     restarted = AuditLog(store, KEY)
     assert [entry.action for entry in restarted.page(ANA, AuditFilter()).entries] == ["search", "read"]

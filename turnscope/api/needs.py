@@ -16,8 +16,6 @@ CALLER = "turnscope.caller"
 """Where the gate leaves the caller in a request's scope."""
 
 _PUBLIC = re.compile(r"/healthz|/sign-in|/static(/.*)?")
-# Libraries make these routes, so they cannot name a need themselves.
-_LIBRARY_ROUTES = re.compile(r"/openapi\.json|/mcp(/.*)?")
 
 
 def caller_of(request: HTTPConnection) -> Caller | None:
@@ -56,7 +54,7 @@ def route_needs(app: FastAPI) -> list[RouteNeeds]:
     for route in iter_route_contexts(app.routes):
         path = route.path or ""
         rights = tuple(_rights(route.dependant)) if getattr(route, "dependant", None) else ()
-        if not rights and _LIBRARY_ROUTES.fullmatch(path):
+        if path == app.openapi_url:  # FastAPI makes this route, so it cannot name a need
             rights = ("read_runs",)
         public = bool(_PUBLIC.fullmatch(path))
         table.append(RouteNeeds(path, route.path_regex, frozenset(route.methods or ()), public, rights))

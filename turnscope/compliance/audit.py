@@ -90,8 +90,9 @@ class AuditLog:
                 seal="",
             )
             entry = msgspec.structs.replace(entry, seal=seal_of(self._key, entry))
-            self._journal.append(entry)
+            written = self._journal.append(entry)
             self._head = Head(entry.sequence, entry.seal)
+        self._journal.sync(written)
 
     def _ship(self) -> None:
         """A crash between any two steps only repeats them."""

@@ -3,7 +3,8 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 
 import msgspec
@@ -41,18 +42,25 @@ class Journal:
                     log.warning("A line of %s is damaged and was left out.", self._file)
         self.drop(0)
 
-    def append(self, entry: SealedEntry) -> None:
-        with _writing(), self._file.open("ab", buffering=0) as file:
+    def append(self, entry: SealedEntry) -> FileIO:
+        """Pass the result to `sync`, which can wait for the disk while others append."""
+        with _writing():
+            file = self._file.open("ab", buffering=0)
             size, line = file.tell(), msgspec.json.encode(entry) + b"\n"
             try:
                 while line:
                     line = line[file.write(line) :]
-                os.fsync(file)
             except OSError:
-                with suppress(OSError):
+                with file:
                     file.truncate(size)
                 raise
         self.entries.append(entry)
+        return file
+
+    @staticmethod
+    def sync(file: FileIO) -> None:
+        with _writing(), file:
+            os.fsync(file)
 
     def drop(self, count: int) -> None:
         """Forget the oldest entries, which ClickHouse now holds."""
