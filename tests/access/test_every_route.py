@@ -19,9 +19,10 @@ ALLOWED = {
     r"\w+ /(healthz|sign-in|static/.*)": EVERYONE,
     r"POST (/api/public/otel)?/v1/\w+/?": SENDERS,
     r"POST /api/v1/runs/\S+/scores": ENGINEERS | {"ingest"},
-    r"POST /api/v1/alerts/test-notify": {"admin"},
+    r"POST /api/v1/alerts/test-notify|DELETE /api/v1/processes/.*": {"admin"},
     r"(POST|DELETE) (/api/v1)?/(alerts/.*|rebuild)": ENGINEERS,
     r"\w+ (/api/v1)?/(audit|compliance|erasures|holds|retention).*": OFFICERS,
+    r"GET /api/v1/runs/\S+/export": ENGINEERS,
     r"\w+ /(mcp|sign-out)": READERS,
     r"GET .*": READERS,
 }
@@ -40,7 +41,7 @@ def filled(path, trace=None):
     def value(parameter):
         if trace is None:
             return "0" * 32
-        known = {"span": trace.spans[1].span_id.hex(), "conversation": f"talk-{USER}", "tool": TOOL, "agent": AGENT}
+        known = {"span": trace.spans[1].span_id.hex(), "conversation": f"talk-{USER}", "address": "1"}
         return next((value for part, value in known.items() if part in parameter[0]), trace.id)
 
     return re.sub(r"\{.*?\}", value, path)
@@ -53,9 +54,34 @@ def acme(keyed):
     return keys, plant(keyed, keys["admin"], looping_trace(AGENT, user=USER, tool=TOOL))
 
 
+def readings(trace, q=None, **params):
+    """By name, the arguments of each request that reads: every GET, and the POSTs that only answer a question."""
+    params |= {"q": q} if q else {}
+    requests = {path: {"method": "GET", "url": filled(path, trace), "params": params} for path in READS}
+    subject = {"value": q} if q else {"user": USER}
+    for path in ("/api/v1/erasures/preview", "/api/v1/erasures/export"):
+        requests[path] = {"method": "POST", "url": path, "json": subject}
+    turn = {"run_id": trace.id, "turn": 1}
+    for tool, arguments in [
+        ("find_runs", {"query": q}),
+        ("get_run", {"run_id": trace.id}),
+        ("read_turn", turn),
+        ("read_turn", turn | {"part": "prompt"}),
+        ("diff_runs", {"run_id": trace.id, "other_run_id": trace.id}),
+    ]:
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        accept = {"Accept": "application/json, text/event-stream"}
+        requests[f"{tool}{list(arguments)}"] = {"method": "POST", "url": "/mcp", "json": call, "headers": accept}
+    return requests
+
+
 def read_everything(server, key, trace, **params):
-    with client(server, key, follow_redirects=True, params=params) as http:
-        return {path: http.get(filled(path, trace)) for path in READS}
+    answers = {}
+    with client(server, key, follow_redirects=True) as http:
+        for name, request in readings(trace, **params).items():
+            answers[name] = http.request(**request)
+            assert answers[name].status_code < 500, name
+    return answers
 
 
 def showing(text, answers):
@@ -123,7 +149,6 @@ def test_a_request_is_judged_by_the_route_that_will_answer_it():
 @pytest.mark.parametrize("role", ["viewer", "compliance"])
 def test_a_role_without_content_rights_finds_content_on_no_route(keyed, acme, role):
     keys, trace = acme
-    assert len(showing(WORD, read_everything(keyed, keys["engineer"], trace))) >= 4
     for params in ({}, {"run": trace.id, "user": USER, "turn": 1, "a": trace.id, "b": trace.id}):
         answers = read_everything(keyed, keys[role], trace, **params)
         assert "/api/v1/runs/{run_id}" in showing(AGENT, answers)
@@ -138,7 +163,8 @@ def test_a_role_without_content_rights_cannot_tell_a_right_guess_from_a_wrong_on
         answers = read_everything(keyed, key, trace, q=guess)
         return {path: (answer.status_code, AGENT in answer.text) for path, answer in answers.items()}
 
-    assert outcome(keys["engineer"], WORD) != outcome(keys["engineer"], "wombatfish")
+    assert outcome(keys["engineer"], WORD)["find_runs['query']"] == (200, True)
+    assert outcome(keys["engineer"], "wombatfish")["find_runs['query']"] == (200, False)
     assert outcome(keys[role], WORD) == outcome(keys[role], "wombatfish")
     for path in ("/api/v1/runs", "/api/v1/stats"):
         assert client(keyed, keys[role]).get(path, params={"q": WORD}).status_code == 403
@@ -146,15 +172,18 @@ def test_a_role_without_content_rights_cannot_tell_a_right_guess_from_a_wrong_on
 
 def test_every_route_that_shows_content_leaves_an_audit_entry(keyed, acme):
     keys, trace = acme
-    officer, engineer = client(keyed, keys["compliance"]), client(keyed, keys["engineer"], follow_redirects=True)
+    officer, admin = client(keyed, keys["compliance"]), client(keyed, keys["admin"], follow_redirects=True)
 
     def newest_entry():
         return officer.get("/api/v1/audit", params={"run": trace.id, "limit": 1}).json()["entries"]
 
-    for path in showing(WORD, read_everything(keyed, keys["engineer"], trace)):
+    shown = set()
+    for name, request in readings(trace).items():
         before = newest_entry()
-        engineer.get(filled(path, trace))
-        assert newest_entry() != before, path
+        if WORD in admin.request(**request).text:
+            shown.add(name)
+            assert newest_entry() != before, name
+    assert {"/runs/{run_id}", "/api/v1/runs.csv", "/api/v1/erasures/export", "get_run['run_id']"} <= shown
 
 
 def test_no_route_shows_another_projects_data(keyed, acme):
@@ -165,8 +194,9 @@ def test_no_route_shows_another_projects_data(keyed, acme):
     answers = read_everything(keyed, rival, trace, project="acme")
     assert answers["/api/v1/runs/{run_id}"].status_code == 404
     for private in (WORD, AGENT, TOOL, USER, trace.id):
-        # A page may repeat what its own address says.
-        assert not {path for path in showing(private, answers) if private not in str(answers[path].url)}, private
+        # An answer may repeat what it was asked.
+        asked = {name for name, request in readings(trace).items() if private in str(request)}
+        assert not showing(private, answers) - asked, private
 
 
 def test_a_project_cannot_add_to_or_score_anothers_run_by_its_id(keyed):
