@@ -34,7 +34,7 @@ def test_filters_and_the_order_add_up_in_the_address(site, page):
     page.get_by_role("link", name="Failed").click()
     expect(page.locator("#matches")).to_have_text("3 runs")
     page.get_by_role("link", name="Hit cap").click()
-    page.get_by_role("link", name="Turns").click()
+    page.get_by_role("link", name="Turns", exact=True).click()
     expect(page).to_have_url(f"{site.url}/runs?agent={agent}&outcome=turn_cap&order=turns")
     expect(page.locator("a[id^=run-]").first).to_have_id(f"run-{capped[0].id}")
 

@@ -7,30 +7,17 @@ import msgspec
 from turnscope.model.overview import Facets
 from turnscope.model.query import Selection
 from turnscope.model.reader import Reader
+from turnscope.store.newest import newest_runs
 from turnscope.store.runs import find_run
-from turnscope.store.selection import OUTCOME, Scope, scope
+from turnscope.store.selection import OUTCOME, scope
 from turnscope.store.store import Store
 
 _MOST_VALUES = 1000
 
 
-def start_range(store: Store, within: Scope) -> tuple[int, int] | None:
-    """The starts of the first and the last run, if there is one."""
-    [[runs, first, last]] = store.db.rows(
-        f"""SELECT count(), toUnixTimestamp64Micro(min(started_at)), toUnixTimestamp64Micro(max(started_at))
-        FROM runs WHERE {within.where} AND NOT superseded""",
-        within.params,
-    )
-    return (first, last) if runs else None
-
-
 def latest_start(store: Store, reader: Reader, selection: Selection) -> int | None:
     within = scope(store, reader, selection)
-    rows = store.db.rows(
-        f"""SELECT toUnixTimestamp64Micro(started_at) FROM runs FINAL WHERE {within.where}
-        ORDER BY started_at DESC LIMIT 1""",
-        within.params,
-    )
+    rows = newest_runs(store, "toUnixTimestamp64Micro(started_at)", within.where, within.params, 1)
     return next((start for [start] in rows), None)
 
 
@@ -63,13 +50,7 @@ def read_facets(store: Store, reader: Reader, selection: Selection) -> Facets:
 def list_revision(store: Store, reader: Reader, selection: Selection) -> str:
     """Changes whenever one of the selection's newest 50 runs does."""
     within = scope(store, reader, selection)
-    return _fingerprint(
-        store.db.rows(
-            f"""SELECT trace_id, version, {OUTCOME} FROM runs FINAL WHERE {within.where}
-            ORDER BY started_at DESC, trace_id DESC LIMIT 50""",
-            within.params,
-        )
-    )
+    return _fingerprint(newest_runs(store, f"trace_id, version, {OUTCOME}", within.where, within.params, 50))
 
 
 def run_revision(store: Store, reader: Reader, run_id: str) -> str:

@@ -1,6 +1,8 @@
 """The overview's figures. Each query reads few columns, as a month can hold millions of runs."""
 
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import get_args
 
@@ -11,7 +13,6 @@ from turnscope.model.overview import FAILED, Approvals, LowerCap, Measures, Over
 from turnscope.model.query import Selection
 from turnscope.model.reader import Reader
 from turnscope.model.run import Outcome
-from turnscope.store.facets import start_range
 from turnscope.store.releases import find_releases
 from turnscope.store.selection import OUTCOME, Scope, scope
 from turnscope.store.store import Store
@@ -37,14 +38,33 @@ class _Group(Struct, gc=False):
     durations: list[float | None]
 
 
+class _Length(Struct, gc=False):
+    """The runs with one number of turns and one outcome. Approvals ride along, which saves a pass."""
+
+    turns: int
+    state: Outcome
+    runs: int
+    usd_by_turn: list[float]
+    approved: int
+    refused: int
+    pending: int
+
+
 def read_overview(store: Store, reader: Reader, selection: Selection) -> Overview:
     within = scope(store, reader, selection)
     seconds = _period_seconds(store, within, selection)
     within = replace(within, params=within.params | {"seconds": seconds})
-    groups = _groups(store, within)
+    # Much of each query runs on one thread, so side by side they finish sooner.
+    with ThreadPoolExecutor(3) as pool:
+        lengths, releases, waste = (
+            pool.submit(_lengths, store, within),
+            pool.submit(find_releases, store, within),
+            pool.submit(_waste, store, within),
+        )
+        groups = _groups(store, within)
     total = next((_measures(group) for group in groups if group.of_all_agents and group.of_all_periods), _NO_RUNS)
     agents = sorted((group for group in groups if not group.of_all_agents), key=lambda group: -sum(group.by_outcome))
-    turns, lower_caps = _turns(store, within)
+    ended = [length for length in lengths.result() if length.state != "running"]
     return Overview(
         total=total,
         agents={group.agent: _measures(group) for group in agents},
@@ -58,40 +78,47 @@ def read_overview(store: Store, reader: Reader, selection: Selection) -> Overvie
             for group in groups
             if not group.of_all_periods
         ],
-        releases=find_releases(store, within),
-        waste=_waste(store, within),
-        turns=turns,
-        lower_caps=lower_caps,
-        approvals=_approvals(store, within),
+        releases=releases.result(),
+        waste=waste.result(),
+        turns=[TurnCount(turns=length.turns, outcome=length.state, runs=length.runs) for length in ended],
+        lower_caps=list(_lower_caps(ended)),
+        approvals=_approvals(lengths.result()),
     )
 
 
 def _period_seconds(store: Store, within: Scope, selection: Selection) -> int:
-    """Fits the runs that there are, so that a new install's first hour is not one bar of a week."""
-    first, last = start_range(store, within) or (0, 0)
-    # A sender's clock that runs ahead must not squeeze everyone else's runs into one period.
-    last = min(last, to_micros(selection.until) if selection.until else time.time_ns() // 1000)
+    """Counts from the first run, so that a new install's first hour is not one bar of a week."""
+    starts = store.db.rows(
+        f"""SELECT toUnixTimestamp64Micro(started_at) FROM runs WHERE {within.where} AND NOT superseded
+        ORDER BY started_at LIMIT 1""",
+        within.params,
+    )
+    now = time.time_ns() // 1000
+    first = starts[0][0] if starts else now
+    last = min(now, to_micros(selection.until)) if selection.until else now
     return next((size for size in _PERIODS if (last - first) / 10**6 <= size * _MOST_PERIODS), _PERIODS[-1])
 
 
 def _groups(store: Store, within: Scope) -> list[_Group]:
     """Rows are aggregated once, by agent and period; the totals of each come from merging those states."""
-    counts = ", ".join(f"countIf(state = '{name}')" for name in _OUTCOMES)
+    # Only an open run's outcome depends on the time, and comparing the stored column is quicker.
+    states = {name: f"outcome = '{name}'" for name in _OUTCOMES} | {
+        "running": "(outcome = 'running' AND NOT silent)",
+        "incomplete": "(outcome = 'incomplete' OR (outcome = 'running' AND silent))",
+    }
+    ended = f"NOT {states['running']}"
     return store.db.records(
         _Group,
         f"""SELECT * FROM (
+            WITH last_arrived_at < fromUnixTimestamp64Micro({{silent_since:Int64}}) AS silent
             SELECT grouping(agent) = 1 AS of_all_agents, grouping(period) = 1 AS of_all_periods, agent,
                 intDiv(toUnixTimestamp64Second(started_at), {{seconds:Int64}}) AS period,
-                [{counts}] AS by_outcome, countIf(looped_once) AS looped, sum(cost_usd) AS cost,
-                sum(wasted_usd) AS wasted, countIf(unpriced_calls > 0) AS unpriced,
-                quantilesIf(0.5, 0.95)(cost_usd, state != 'running' AND unpriced_calls = 0) AS costs,
-                quantilesIf(0.5, 0.95)(duration_ms, state != 'running') AS durations
-            FROM (
-                SELECT agent, started_at, cost_usd, wasted_usd, unpriced_calls, duration_ms,
-                    CAST({OUTCOME}, 'Enum8({", ".join(f"''{name}''" for name in _OUTCOMES)})') AS state,
-                    has(finding_kind, 'loop') AS looped_once
-                FROM runs FINAL WHERE {within.where}
-            ) GROUP BY agent, period WITH CUBE
+                [{", ".join(f"countIf({state})" for state in states.values())}] AS by_outcome,
+                countIf(has(finding_kind, 'loop')) AS looped, sum(cost_usd) AS cost, sum(wasted_usd) AS wasted,
+                countIf(unpriced_calls > 0) AS unpriced,
+                quantilesIf(0.5, 0.95)(cost_usd, {ended} AND unpriced_calls = 0) AS costs,
+                quantilesIf(0.5, 0.95)(duration_ms, {ended}) AS durations
+            FROM runs FINAL WHERE {within.where} GROUP BY agent, period WITH CUBE
         ) WHERE of_all_agents OR of_all_periods ORDER BY period, agent""",
         within.params,
     )
@@ -141,31 +168,32 @@ def _waste(store: Store, within: Scope) -> list[Waste]:
     ]
 
 
-def _turns(store: Store, within: Scope) -> tuple[list[TurnCount], list[LowerCap]]:
-    rows = store.db.rows(
-        f"""SELECT turn_count, {OUTCOME} AS state, count(), sumForEach(turn_usd) FROM runs FINAL WHERE {within.where}
-        GROUP BY turn_count, state HAVING state != 'running' ORDER BY turn_count, state""",
+def _lengths(store: Store, within: Scope) -> list[_Length]:
+    return store.db.records(
+        _Length,
+        f"""SELECT turn_count AS turns, {OUTCOME} AS state, count() AS runs, sumForEach(turn_usd) AS usd_by_turn,
+            sum(countEqual(call_approval, 'approved')) AS approved,
+            sum(countEqual(call_approval, 'refused')) AS refused, sum(countEqual(call_status, 'pending')) AS pending
+        FROM runs FINAL WHERE {within.where} GROUP BY turns, state ORDER BY turns, state""",
         within.params,
     )
-    # A cap of n loses the runs of more than n turns, and saves what their turns after the nth cost.
-    lower_caps = [
-        LowerCap(
+
+
+def _lower_caps(lengths: list[_Length]) -> Iterator[LowerCap]:
+    """A cap of n cuts the runs of more than n turns, and saves what their later turns cost."""
+    longest = max((length.turns for length in lengths), default=0)
+    for cap in range(min(longest - 1, _HIGHEST_CAP), 0, -1):
+        cut = [length for length in lengths if length.turns > cap]
+        yield LowerCap(
             cap=cap,
-            saved_usd=sum(sum(costs[cap:]) for turns, _, _, costs in rows if turns > cap),
-            runs_cut=sum(runs for turns, _, runs, _ in rows if turns > cap),
-            good_runs_cut=sum(runs for turns, outcome, runs, _ in rows if turns > cap and outcome == "success"),
+            saved_usd=sum(sum(length.usd_by_turn[cap:]) for length in cut),
+            runs_cut=sum(length.runs for length in cut),
+            good_runs_cut=sum(length.runs for length in cut if length.state == "success"),
         )
-        for cap in range(min(max((turns for turns, *_ in rows), default=0) - 1, _HIGHEST_CAP), 0, -1)
-    ]
-    return [TurnCount(turns=turns, outcome=outcome, runs=count) for turns, outcome, count, _ in rows], lower_caps
 
 
-def _approvals(store: Store, within: Scope) -> Approvals:
-    [[approved, refused, pending]] = store.db.rows(
-        f"""SELECT sum(countEqual(call_approval, 'approved')), sum(countEqual(call_approval, 'refused')),
-            sum(countEqual(call_status, 'pending'))
-        FROM runs FINAL WHERE {within.where}""",
-        within.params,
-    )
+def _approvals(lengths: list[_Length]) -> Approvals:
+    approved, refused = sum(length.approved for length in lengths), sum(length.refused for length in lengths)
+    pending = sum(length.pending for length in lengths)
     rate = _share(approved, approved + refused)
     return Approvals(approved=approved, refused=refused, pending=pending, approval_rate=rate)

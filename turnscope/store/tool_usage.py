@@ -8,11 +8,13 @@ from turnscope.model.query import Selection
 from turnscope.model.reader import Reader
 from turnscope.model.tool_usage import CallResult, ToolMeasures, ToolUsage, UnusedTool
 from turnscope.store.cursors import decode_position, encode_position
+from turnscope.store.newest import newest_runs
 from turnscope.store.selection import Scope, scope
 from turnscope.store.store import Store
 
 _CHARACTERS_PER_TOKEN = 4
 _MOST_TOOLS = 1000
+_HANDOFF = "^(transfer(_back)?_to_|hand_?off)"
 _EXECUTED = "status IN ('ok', 'error')"
 _RESULTS = {None: _EXECUTED, "error": "status = 'error'", "empty": "status = 'ok' AND empty"}
 
@@ -60,17 +62,22 @@ def read_tool_usage(store: Store, reader: Reader, selection: Selection) -> ToolU
 
 
 def _unused(store: Store, within: Scope) -> list[UnusedTool]:
+    runs = f"FROM runs FINAL WHERE {within.where}"
     return store.db.records(
         UnusedTool,
-        f"""SELECT name, agent, offers AS runs, intDiv(size, {_CHARACTERS_PER_TOKEN}) AS definition_tokens,
+        f"""SELECT name, agent, offers AS runs, intDiv(characters, {_CHARACTERS_PER_TOKEN}) AS definition_tokens,
             if(input > 0, least(definition_tokens / input, 1), NULL) AS share_of_input
         FROM (
-            SELECT agent, groupUniqArrayArray(call_tool) AS called, sum(input_tokens) AS input,
-                sumMap(offered_tool, offered_size, arrayMap(size -> toUInt64(1), offered_size)) AS offered
-            FROM runs FINAL WHERE {within.where} GROUP BY agent
-        ) ARRAY JOIN offered.1 AS name, offered.2 AS size, offered.3 AS offers
-        WHERE NOT has(called, name) ORDER BY size DESC, name, agent LIMIT {_MOST_TOOLS}""",
-        within.params,
+            SELECT agent, name, count() AS offers, sum(size) AS characters
+            FROM (SELECT agent, offered_tool, offered_size {runs}) ARRAY JOIN offered_tool AS name, offered_size AS size
+            GROUP BY agent, name
+        ) AS offered JOIN (
+            SELECT agent, groupUniqArrayArray(call_tool) AS called, sum(input_tokens) AS input {runs} GROUP BY agent
+        ) AS used USING agent
+        WHERE NOT has(called, name) AND NOT match(name, {{handoff:String}})
+        ORDER BY characters DESC, name, agent LIMIT {_MOST_TOOLS}""",
+        # A hand-off is offered like a tool but never counts as a call, so it would always seem unused.
+        within.params | {"handoff": _HANDOFF},
     )
 
 
@@ -87,12 +94,8 @@ def list_calls(
             AND (toUnixTimestamp64Micro(started_at), trace_id) <= ({at_start:Int64}, {at_id:String})"""
         beyond = "(start, trace_id, position) < ({at_start:Int64}, {at_id:String}, {at_position:Int64})"
     # Each of these runs has a wanted call, though those of the cursor's own run may all have been listed.
-    runs = store.db.rows(
-        f"""SELECT toUnixTimestamp64Micro(started_at), trace_id FROM runs FINAL WHERE {where}
-            AND arrayExists((name, status, empty) -> {wanted}, call_tool, call_status, call_empty)
-        ORDER BY started_at DESC, trace_id DESC LIMIT {{limit:UInt32}} + 1""",
-        params,
-    )
+    where += f" AND arrayExists((name, status, empty) -> {wanted}, call_tool, call_status, call_empty)"
+    runs = newest_runs(store, "toUnixTimestamp64Micro(started_at), trace_id", where, params, limit + 2)
     if not runs:
         return [], None
     calls = store.db.records(

@@ -141,7 +141,7 @@ def _figure(alert: Alert, chart: AlertChart) -> str:
     shown = [(band, bool(usual)), (limit, alert.test not in ("step", "creep")), (measure, True)]
     return charts.figure(
         [series for series, wanted in shown if wanted],
-        charts.TIME | {"nticks": 10},
+        charts.TIME,
         {"usd": charts.DOLLARS, "share": charts.PERCENT}.get(chart.unit, {}),
         showlegend=True,
         shapes=[incident, charts.vertical_rule(chart.since)],

@@ -56,11 +56,11 @@ def overview_charts(overview: Overview, selection: Selection, link: Link) -> dic
     caps = line("Turn-cap rate", charts.AMBER, lambda each: each.turn_cap_rate, percent, outcome="turn_cap")
     cost = [
         line("Median", charts.BLUE, lambda each: each.median_cost_usd, money, order="cost"),
-        line("p95", charts.PALE, lambda each: each.p95_cost_usd, money, order="cost"),
+        line("p95", charts.TEAL, lambda each: each.p95_cost_usd, money, order="cost"),
     ]
     latency = [
         line("Median", charts.BLUE, lambda each: each.median_duration_ms, duration, order="duration"),
-        line("p95", charts.PALE, lambda each: each.p95_duration_ms, duration, order="duration"),
+        line("p95", charts.TEAL, lambda each: each.p95_duration_ms, duration, order="duration"),
     ]
     in_seconds = [series | {"y": [ms and ms / 1000 for ms in series["y"]]} for series in latency]
     return {

@@ -10,9 +10,11 @@ from starlette.responses import HTMLResponse
 from turnscope.alerts.overview import list_alerts
 from turnscope.api.access import ReadsRuns
 from turnscope.api.filters import Filtered
-from turnscope.api.services import Served
-from turnscope.model.overview import LowerCap
+from turnscope.api.services import Served, Services
+from turnscope.model.overview import LowerCap, Overview
 from turnscope.model.query import Selection
+from turnscope.model.reader import Reader
+from turnscope.model.transcript import RunSummary
 from turnscope.store.facets import latest_start, list_agents, list_revision
 from turnscope.store.overview import read_overview
 from turnscope.viewer.links import changed_url
@@ -38,7 +40,6 @@ def overview_page(
             keyless = services.access.keyless
             return render(request, "welcome.html", endpoint=services.url, keyless=keyless, revision=revision)
     runs_url = partial(changed_url, request, "/runs", period=view.period)
-    looping = replace(view.selection, finding="loop")
     alerts = list_alerts(store, reader, datetime.now(UTC)).alerts
     return render(
         request,
@@ -48,11 +49,23 @@ def overview_page(
         agents=list_agents(store, reader),
         overview=overview,
         runs_url=runs_url,
-        loops=services.reading.page(reader, looping, limit=_LOOPS).runs if overview.total.looped else [],
+        loops=_latest_loops(services, reader, view.selection, overview),
         firing=[alert for alert in alerts if alert.state == "firing" and filters.agent in (None, alert.agent)],
         lower_caps=_worth_showing(overview.lower_caps),
         charts=overview_charts(overview, view.selection, runs_url) if overview.total.runs else {},
     )
+
+
+def _latest_loops(services: Services, reader: Reader, selection: Selection, overview: Overview) -> list[RunSummary]:
+    """The overview tells how far back they lie, which spares reading the rest."""
+    found = 0
+    for period in reversed(overview.periods[1:]):
+        found += period.measures.looped
+        if found >= _LOOPS:
+            selection = replace(selection, since=period.since)
+            break
+    looping = replace(selection, finding="loop")
+    return services.reading.page(reader, looping, limit=_LOOPS).runs if overview.total.looped else []
 
 
 def _worth_showing(caps: list[LowerCap]) -> list[LowerCap]:

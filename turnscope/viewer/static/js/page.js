@@ -37,6 +37,8 @@ function enhance() {
 
 document.addEventListener("turnscope:changed", enhance);
 enhance();
+const current = document.querySelector(".top [aria-current]");
+current?.parentElement.scrollTo(current.offsetLeft + current.offsetWidth - innerWidth * 0.75, 0);
 showSelectedTurn();
 keepLive();
 retryUntilDone();
