@@ -26,7 +26,7 @@ def changes(steps):
     [
         (INVOICE, "tool", "A calls get_invoice where B calls get_order"),
         (("get_order", {"id": 4521}, FOUND_ORDER[2]), "arguments", "get_order gets other arguments"),
-        (EMPTY_ORDER, "result", "get_order gives another result"),
+        (EMPTY_ORDER, "result", "get_order returns nothing in A"),
     ],
 )
 def test_the_first_difference_is_found_with_or_without_content(second, difference, words, shown):
@@ -62,7 +62,7 @@ def test_a_difference_inside_a_sub_agent_is_found():
     diff = diff_of(delegating({}), delegating([1]))
     assert (diff.first_difference, diff.steps[0].differences) == (1, ["sub_agent"])
     assert changes(diff.steps[0].sub_agents[0].steps) == ["changed", "same"]
-    assert "in turn 1 of the sub-agent researcher, get_order gives another result" in diff.summary
+    assert "in turn 1 of the sub-agent researcher, get_order returns nothing in A" in diff.summary
 
 
 @pytest.mark.parametrize("shown", [True, False])
@@ -82,6 +82,15 @@ def test_dropped_results_are_told_apart_though_they_read_alike():
     policy = {"tools": {"get_order": {"action": "drop"}}}
     assert diff_of(scripted(EMPTY_ORDER), scripted(FOUND_ORDER), redaction=policy).first_difference == 1
     assert diff_of(scripted(FOUND_ORDER), scripted(FOUND_ORDER), redaction=policy).first_difference is None
+
+
+def test_a_replayed_secret_is_the_same_but_another_secret_is_not():
+    one, other, replayed = (
+        scripted(("log_in", {"password": password}, "ok"))
+        for password in ("correct-horse-1", "correct-horse-2", "<SECRET>")
+    )
+    assert diff_of(replayed, one).first_difference is None
+    assert diff_of(other, one).first_difference == 1
 
 
 def test_what_a_sender_left_out_is_not_claimed_to_be_the_same():

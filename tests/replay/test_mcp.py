@@ -108,7 +108,7 @@ def test_an_export_needs_content_rights_and_is_audited(keyed):
 
 
 def test_long_runs_and_long_results_come_in_short_pages(keyed):
-    report = " ".join(map(str, range(6000)))
+    report = " ".join(f"row {n}." for n in range(2500))
     turns = [*[("get_page", {"page": n}, [n]) for n in range(200)], ("get_report", {}, report)]
     run = stored(keyed, scripted(*turns, agent="reader"))["id"]
 

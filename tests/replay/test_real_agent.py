@@ -16,7 +16,7 @@ from tests.support.captures import FOLDER, expected
 from tests.support.replay import replaying
 from tests.support.shared import needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:Model .* is deprecated")]
 
 
 class Rerun:

@@ -59,7 +59,7 @@ def parse_export(data: bytes, name: str) -> Export:
         raise InvalidInput(f"{name} is empty. {_AGAIN}")
     try:
         own = msgspec.json.decode(text, type=_Document).turnscope
-        header = msgspec.json.decode(own, type=_Header | None)
+        header = msgspec.json.decode(own, type=_Header | None, strict=False)
         if header is None:
             raise InvalidInput(f"{name} is not an exported run: it has no `turnscope` key. Import it, then export it.")
         if header.version > EXPORT_VERSION:
@@ -67,7 +67,7 @@ def parse_export(data: bytes, name: str) -> Export:
                 f"{name} has format version {header.version}, and this Turnscope reads up to {EXPORT_VERSION}."
                 " Upgrade Turnscope."
             )
-        export = msgspec.json.decode(own, type=Export)
+        export = msgspec.json.decode(own, type=Export, strict=False)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{name} is damaged, or is no exported run: {error}. {_AGAIN}") from None
     recording = export.recording

@@ -1,6 +1,6 @@
 """A diff in words, for the page, the terminal and MCP alike."""
 
-from turnscope.model.diff import Edit, SetupChange, Step
+from turnscope.model.diff import CallSide, Edit, SetupChange, Step
 
 
 def _listed(names: list[str]) -> str:
@@ -10,6 +10,14 @@ def _listed(names: list[str]) -> str:
 
 def _action(names: list[str]) -> str:
     return f"calls {_listed(names)}" if names else "calls no tool"
+
+
+def _other_result(a: CallSide, b: CallSide) -> str:
+    if (a.status == "error") != (b.status == "error"):
+        return f"fails in {'A' if a.status == 'error' else 'B'}"
+    if a.status == b.status and a.result_empty != b.result_empty:
+        return f"returns nothing in {'A' if a.result_empty else 'B'}"
+    return "gives another result"
 
 
 def describe_step(step: Step) -> str:
@@ -28,9 +36,12 @@ def describe_step(step: Step) -> str:
         if set(calls_a) == set(calls_b):
             return f"A makes {len(calls_a)} calls of {_listed(calls_a)} and B makes {len(calls_b)}"
         return f"A {_action(calls_a)} where B {_action(calls_b)}"
-    for difference, words in (("arguments", "gets other arguments"), ("result", "gives another result")):
-        if names := [pair.a.name for pair in step.calls if pair.a and difference in pair.differences]:
-            return f"{names[0]} {words}"
+    for pair in step.calls:
+        if pair.a and pair.b and pair.differences:
+            clauses = ["gets other arguments"] if "arguments" in pair.differences else []
+            if "result" in pair.differences:
+                clauses.append(_other_result(pair.a, pair.b))
+            return f"{pair.a.name} {' and '.join(clauses)}"
     if "agent" in step.differences:
         return f"{step.a.agent} takes the turn in A and {step.b.agent} in B"
     for agent in step.sub_agents:

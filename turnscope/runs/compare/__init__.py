@@ -48,7 +48,7 @@ def conclude(measures: list[Measure], ignored: Collection[str] = ()) -> tuple[bo
     if better := _named(counted, "better"):
         return False, f"No clear regression. Better: {better}."
     unsure = [label(measure).lower() for measure in counted if measure.verdict == "too_few"]
-    if len(unsure) == len(counted):
+    if unsure and len(unsure) == len(counted):
         return False, "Too few runs to tell."
     return False, "No clear regression." + (f" Too few runs to tell for: {', '.join(unsure)}." if unsure else "")
 

@@ -14,7 +14,7 @@ Side = tuple[Run, RunSummary, Contents]
 
 def diff_runs(a: Side, b: Side) -> RunDiff:
     (run_a, summary_a, contents_a), (run_b, summary_b, contents_b) = a, b
-    identities = Identities(contents_a, contents_b)
+    identities = Identities((run_a, contents_a), (run_b, contents_b))
     builder = StepBuilder(contents_a, contents_b, identities)
     steps = builder.steps(run_a.top, run_b.top)
     first = next((index for index, step in enumerate(steps, 1) if step.change != "same"), None)

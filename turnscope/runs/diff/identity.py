@@ -3,7 +3,8 @@
 import msgspec
 
 from turnscope.model.content import ContentRef, Contents
-from turnscope.redaction.markers import MARKER
+from turnscope.model.run import Run
+from turnscope.redaction.markers import MARKER, SECRET
 
 
 class Identities:
@@ -13,10 +14,11 @@ class Identities:
     its digest differs. Where content is shown, values that read the same, tags included, are therefore the same too.
     """
 
-    def __init__(self, a: Contents, b: Contents) -> None:
-        self._contents = a, b
+    def __init__(self, a: tuple[Run, Contents], b: tuple[Run, Contents]) -> None:
+        self._contents = a[1], b[1]
         self._known: dict[int, int] = {}
-        self._by_text: dict[bytes, int] = {}
+        self._by_text: dict[str, int] = {}
+        self._replayed = _sent_with_secret_marker(*a) | _sent_with_secret_marker(*b)
 
     def of(self, ref: ContentRef | None) -> int | None:
         if ref is None:
@@ -32,8 +34,24 @@ class Identities:
     def _first_alike(self, ref: ContentRef) -> int:
         for contents in self._contents:
             if ref.key in contents:
-                text = msgspec.json.encode(contents[ref.key], order="sorted")
-                # A marker with no tag, such as <SECRET>, may stand for anything.
-                if all(marker["tag"] for marker in MARKER.finditer(text.decode())):
+                text = _canonical(contents[ref.key])
+                # A marker with no tag may stand for anything.
+                if text in self._replayed or all(marker["tag"] for marker in MARKER.finditer(text)):
                     return self._by_text.setdefault(text, ref.digest)
         return ref.digest
+
+
+def _canonical(value: object) -> str:
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def _sent_with_secret_marker(run: Run, contents: Contents) -> set[str]:
+    """Arguments and results that already said `<SECRET>` when they came: redaction left their size as it was."""
+    calls = (call for agent in run.top.walk() for turn in agent.turns for call in turn.tool_calls)
+    found = set()
+    for ref in {ref for call in calls for ref in (call.arguments, call.result) if ref and ref.key in contents}:
+        value = contents[ref.key]
+        text = _canonical(value)
+        if SECRET in text and ref.size == len(value if isinstance(value, str) else text):
+            found.add(text)
+    return found
