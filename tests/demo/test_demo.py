@@ -64,7 +64,9 @@ def test_the_personal_data_is_masked_in_both_languages(showcase):
     assert not any(value in text for value in ("@example.", TEST_CARD, "+1 415", "+33 6"))
 
 
-def test_the_history_leaves_each_alert_rule_firing(demo):
+def test_the_history_leaves_each_alert_rule_firing_even_if_the_demo_was_stopped_midway(demo):
+    eventually((demo.data / "demo-history").exists)
+    demo.restart()
     oldest = (datetime.now(UTC) - timedelta(days=HISTORY_DAYS - 1)).isoformat()
     eventually(lambda: demo.get("/stats", until=oldest)["runs"], timeout=400, pause=1)
     alerts = demo.get("/alerts/backtest", since=oldest)["alerts"]
@@ -80,7 +82,7 @@ def test_the_history_leaves_each_alert_rule_firing(demo):
 
 def test_a_live_run_grows_and_the_demo_stops_when_asked(start_server):
     server, stop, sent = start_server(), threading.Event(), threading.Event()
-    options = {"history": False, "on_first_runs": sent.set}
+    options = {"bookmark": None, "on_first_runs": sent.set}
     sender = threading.Thread(target=run_demo, args=(server.url, stop), kwargs=options, daemon=True)
     sender.start()
     try:

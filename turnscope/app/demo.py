@@ -10,16 +10,14 @@ def send_demo_traffic(
     settings: Settings, addresses: Addresses, key: str | None, history: bool, stop: threading.Event
 ) -> None:
     """Returns at once. The traffic goes on until `stop` is set."""
-    sent = settings.data / "demo-history-sent"
+    bookmark = settings.data / "demo-history" if history else None
 
     def first_runs_are_in() -> None:
         print(f"Open {addresses.viewer}", flush=True)
-        if history:
-            sent.touch()
 
     def send() -> None:
         from turnscope.demo.traffic import run_demo  # loads the OpenTelemetry SDK
 
-        run_demo(addresses.http, stop, history=history and not sent.exists(), key=key, on_first_runs=first_runs_are_in)
+        run_demo(addresses.http, stop, bookmark=bookmark, key=key, on_first_runs=first_runs_are_in)
 
     threading.Thread(target=send, name="demo", daemon=True).start()

@@ -25,10 +25,6 @@ class Outbox(SpanProcessor):
             compression=Compression.NoCompression,
         )
 
-    @property
-    def waiting(self) -> int:
-        return len(self._spans)
-
     def on_end(self, span: ReadableSpan) -> None:
         self._spans.append(span)
 

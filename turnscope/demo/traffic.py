@@ -5,6 +5,8 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
@@ -18,8 +20,9 @@ from turnscope.demo.outbox import Outbox
 from turnscope.demo.schedule import Booking
 from turnscope.demo.support_stories import billing_dispute
 from turnscope.errors import Unavailable
+from turnscope.files import write_atomically
 
-_BATCH_SPANS = 400
+_BATCH_RUNS = 64
 _SECONDS_BETWEEN_RUNS = (15, 35)
 # Live runs are slowed down, so that there is time to open one and watch it grow.
 _LIVE_SLOWNESS = 4
@@ -28,9 +31,12 @@ log = logging.getLogger(__name__)
 
 
 def run_demo(
-    url: str, stop: threading.Event, *, history: bool, key: str | None = None, on_first_runs: Callable[[], None]
+    url: str, stop: threading.Event, *, bookmark: Path | None, key: str | None = None, on_first_runs: Callable[[], None]
 ) -> None:
-    """Send to the server at `url` until `stop` is set. `on_first_runs` is called once it has the showcase."""
+    """Send to the server at `url` until `stop` is set. `on_first_runs` is called once it has the showcase.
+
+    The file `bookmark` notes how far the history has come, for the next start. Without one, no history is sent.
+    """
     outbox = Outbox(url, key)
     # Explicit, so that OTEL_* variables meant for the user's own agent neither sample nor cut the demo's spans.
     provider = TracerProvider(
@@ -51,12 +57,8 @@ def run_demo(
         outbox.send_due()
         on_first_runs()
         play(Booking(billing_dispute, 0), tracer, rng, time.time_ns(), _LIVE_SLOWNESS)
-        for booking in schedule.history(rng, now_ns) if history else ():
-            if stop.is_set():
-                return
-            play(booking, tracer, rng, now_ns)
-            if outbox.waiting >= _BATCH_SPANS:
-                outbox.send_due()
+        if bookmark:
+            _send_history(outbox, tracer, stop, bookmark, now_ns)
         _send_live(outbox, tracer, stop)
     except Unavailable as error:
         if not stop.is_set():
@@ -68,6 +70,18 @@ def run_demo(
 def play(booking: Booking, tracer: Tracer, rng: random.Random, now_ns: int, slowness: float = 1) -> None:
     start_ns = now_ns - int(booking.minutes_ago * 60e9)
     booking.story(Scene(tracer, rng, any_member(rng, booking.french), start_ns, booking.minutes_ago / 60, slowness))
+
+
+def _send_history(outbox: Outbox, tracer: Tracer, stop: threading.Event, bookmark: Path, now_ns: int) -> None:
+    until_ns, sent = map(int, bookmark.read_text().split()) if bookmark.exists() else (now_ns, 0)
+    rng = random.Random(sent)
+    bookings = islice(schedule.history(random.Random(4512), until_ns), sent, None)
+    while not stop.is_set() and (batch := list(islice(bookings, _BATCH_RUNS))):
+        for booking in batch:
+            play(booking, tracer, rng, until_ns)
+        outbox.send_due()
+        sent += len(batch)
+        write_atomically(bookmark, f"{until_ns} {sent}\n".encode())
 
 
 def _send_live(outbox: Outbox, tracer: Tracer, stop: threading.Event) -> None:
