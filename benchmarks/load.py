@@ -87,4 +87,5 @@ def ingest(contender, requests):
         time.sleep(0.05)
     seconds = time.perf_counter() - began
     done.set()
+    memory.append(contender.memory())
     return Ingested(spans, seconds, contender.cpu_seconds() - cpu_before, memory)

@@ -1,7 +1,7 @@
 """Read latency as the store grows, idle and under full ingest: `python -m benchmarks.queries`.
 
-2,000 runs of the standard workload go in through OTLP. ClickHouse then copies them, spans and content included, under
-new ids and over the past 29 days.
+2,000 runs of the standard workload go in through OTLP. ClickHouse then copies them under new ids, a million in 29 days.
+The first 100,000 runs get all their content. Later ones get their spans, goal and answer, which spares 25 GB of text.
 """
 
 import argparse
@@ -26,12 +26,15 @@ SEED_RUNS = 2000
 DAYS = 29
 AGENTS = 10
 TABLES = ("contents", "spans", "traces", "runs")
-COPIES_PER_INSERT = 5
+COPIES_PER_INSERT = 10
+RUNS_WITH_ALL_CONTENT = 100_000
+BRIEF = """(SELECT * FROM default.contents
+    WHERE (trace_id, key) IN (SELECT trace_id, arrayJoin([goal_key, answer_key]) FROM default.runs))"""
 
 
 def copy_runs(folder, first, last):
-    """Copy number n goes back by a time of its own, in whole minutes, as the minute of arrival is in the keys."""
-    back = f"toIntervalMinute(90 + bitAnd(n * 25717, 65535) * {DAYS * 1440 - 90} DIV 65536)"
+    """Each copy goes back further, by whole minutes, as the minute of arrival is in the keys."""
+    back = f"toIntervalMinute(n * {DAYS * 1440 * SEED_RUNS // 1_000_000})"
     seconds = f"toUInt32(toDateTime(0) + {back})"
     moved = {
         "trace_id": "lower(hex(sipHash128(trace_id, n)))",
@@ -48,7 +51,8 @@ def copy_runs(folder, first, last):
             db.execute(f"CREATE TABLE IF NOT EXISTS default.{table} ENGINE = Log AS SELECT * FROM {table} FINAL")
             columns = ", ".join(moved.get(name, name) for name, *_ in db.rows(f"DESCRIBE default.{table}"))
             for start in range(first, last, COPIES_PER_INSERT):
-                db.execute(f"""INSERT INTO {table} SELECT {columns} FROM default.{table}
+                in_brief = table == "contents" and start * SEED_RUNS >= RUNS_WITH_ALL_CONTENT
+                db.execute(f"""INSERT INTO {table} SELECT {columns} FROM {BRIEF if in_brief else f"default.{table}"}
                     ARRAY JOIN range({start}, {min(last, start + COPIES_PER_INSERT)}) AS n""")
         while db.rows("SELECT 1 FROM system.merges"):
             time.sleep(1)
@@ -57,8 +61,8 @@ def copy_runs(folder, first, last):
 def questions(server):
     """Each gives a new address every time, so that no cache answers."""
     rng = random.Random(1)
-    users = [f"user-{rng.randrange(50000)}" for _ in range(100)]
-    ids = [run["id"] for user in users for run in server.http.get(f"/api/v1/runs?user={user}").json()["runs"]]
+    with_all_content = "/api/v1/runs?q=rows&order=duration&limit=200"
+    ids = [run["id"] for run in server.http.get(with_all_content).raise_for_status().json()["runs"]]
 
     def agent():
         return f"agent=agent-{rng.randrange(AGENTS)}"

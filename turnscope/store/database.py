@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 import clickhouse_connect
 import msgspec
@@ -119,7 +119,7 @@ class Database:
     def stream_lines(self, sql: str, params: Params | None, write: Callable[[bytes], object]) -> None:
         """Pass a result of any size to `write`, in pieces of JSON Lines."""
         with self._client() as client, client.raw_stream(sql, dict(params or {}), fmt="JSONEachRow") as stream:
-            while piece := stream.read(2**20):
+            while piece := cast(BinaryIO, stream).read(2**20):
                 write(piece)
 
     def rows(self, sql: str, params: Params | None = None) -> list[list[Any]]:

@@ -1,10 +1,9 @@
 """Lists, counts and look-ups of runs."""
 
-import base64
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
-
-import msgspec
 
 from turnscope.errors import InvalidInput, NotFound
 from turnscope.model.finding import FindingKind
@@ -13,6 +12,7 @@ from turnscope.model.reader import Reader
 from turnscope.model.run import Outcome
 from turnscope.model.run_row import SummaryRow
 from turnscope.store.contents import Place
+from turnscope.store.cursors import Position, decode_position, encode_position
 from turnscope.store.selection import OUTCOME, Scope, scope
 from turnscope.store.store import Store
 
@@ -26,9 +26,8 @@ _MEASURES = {
 }
 _COMPUTED = {"started_at": f"{_START} AS started_at", "outcome": f"{OUTCOME} AS outcome"}
 _COLUMNS = ", ".join(_COMPUTED.get(name, name) for name in SummaryRow.__struct_fields__)
-
-_Position = tuple[int, int, str]
-"""A row's place in an order: the measure in billionths, its start and its id."""
+_VERSIONS_PER_RUN = 2
+_MOST_FETCHED = 1001
 
 
 class StoredRun(SummaryRow, kw_only=True, gc=False):
@@ -45,28 +44,42 @@ def list_runs(
 ) -> tuple[list[StoredRun], str | None]:
     """One page, and the cursor of the next. Orders other than `oldest` put the largest first."""
     within = scope(store, reader, selection)
+    # A candidate has passed the search already, which does not depend on its row's version.
+    recheck = scope(store, reader, replace(selection, phrases=()))
+    after = decode_position(cursor) if cursor else None
+    found: dict[Position, StoredRun] = {}
+    wanted = limit + 1
+    while len(found) <= limit:
+        rows = _candidates(store, within, order, after, _VERSIONS_PER_RUN * wanted)
+        candidates = list(dict.fromkeys(rows))[:wanted]
+        current = {(run.started_at, run.trace_id): run for run in _fetch(store, recheck, candidates)}
+        found |= {position: current[position[:2]] for position in candidates if position[:2] in current}
+        if len(rows) < _VERSIONS_PER_RUN * wanted and (not rows or rows[-1] == candidates[-1]):
+            break
+        after, wanted = candidates[-1], min(4 * wanted, _MOST_FETCHED)
+    page = list(found)[:limit]
+    return [found[position] for position in page], encode_position(page[-1]) if len(found) > limit else None
+
+
+def _candidates(store: Store, within: Scope, order: RunOrder, after: Position | None, limit: int) -> list[Position]:
+    """With FINAL, ClickHouse cannot stop early. So in order of time, outdated versions of a row are candidates too."""
     by_measure = order in _MEASURES
     measure = f"toInt64(least(({_MEASURES[order]}) * 1e9, 9e18))" if by_measure else "0"
     direction, beyond = ("ASC", ">") if order == "oldest" else ("DESC", "<")
-    where, params = within.where, within.params | {"limit": limit + 1}
-    if cursor:
-        params["at_measure"], params["at_start"], params["at_id"] = _decode_cursor(cursor)
+    where, params = within.where, within.params | {"limit": limit}
+    if after:
+        params["at_start"], params["at_id"], params["at_measure"] = after
         where += f""" AND ({measure}, {_START}, trace_id) {beyond}
             ({{at_measure:Int64}}, {{at_start:Int64}}, {{at_id:String}})"""
         if not by_measure:
-            where += f" AND runs.started_at {beyond}= fromUnixTimestamp64Micro({{at_start:Int64}})"
-    keys = ([measure] if by_measure else []) + ["runs.started_at", "trace_id"]
-    # Finding the page on few columns and then fetching its rows reads far less than sorting whole rows.
-    positions = store.db.rows(
-        f"""SELECT {measure}, {_START}, trace_id FROM runs FINAL WHERE {where}
+            where += f" AND started_at {beyond}= fromUnixTimestamp64Micro({{at_start:Int64}})"
+    keys = ([measure] if by_measure else []) + ["started_at", "trace_id"]
+    rows = store.db.rows(
+        f"""SELECT {_START}, trace_id, {measure} FROM runs {"FINAL" if by_measure else ""} WHERE {where}
         ORDER BY {", ".join(f"{key} {direction}" for key in keys)} LIMIT {{limit:UInt32}}""",
         params,
     )
-    page = positions[:limit]
-    rows = _fetch(store, scope(store, reader), [start for _, start, _ in page], [trace_id for _, _, trace_id in page])
-    by_id = {row.trace_id: row for row in rows}
-    next_cursor = _encode_cursor(page[-1]) if len(positions) > limit else None
-    return [by_id[trace_id] for _, _, trace_id in page if trace_id in by_id], next_cursor
+    return [(start, trace_id, number) for start, trace_id, number in rows]
 
 
 def find_run(store: Store, reader: Reader, run_id: str) -> StoredRun:
@@ -78,7 +91,7 @@ def find_run(store: Store, reader: Reader, run_id: str) -> StoredRun:
             WHERE project = {project:String} AND startsWith(trace_id, {prefix:String}) AND is_run LIMIT 1000""",
             {"project": reader.project, "prefix": prefix},
         )
-        rows = _fetch(store, scope(store, reader), [start for start, _ in places], [found for _, found in places])
+        rows = _fetch(store, scope(store, reader), places)
         if len({row.trace_id for row in rows}) > 1:
             raise InvalidInput(f"Several runs have an id that starts with {prefix}. Give more of it.")
         if rows:
@@ -86,15 +99,16 @@ def find_run(store: Store, reader: Reader, run_id: str) -> StoredRun:
     raise NotFound("There is no such run. It may not have arrived yet, or it has expired or was erased.")
 
 
-def _fetch(store: Store, within: Scope, starts: list[int], ids: list[str]) -> list[StoredRun]:
-    if not ids:
+def _fetch(store: Store, within: Scope, places: Sequence[Sequence[object]]) -> list[StoredRun]:
+    """The current rows at the given starts and ids."""
+    if not places:
         return []
     return store.db.records(
         StoredRun,
         f"""SELECT {_COLUMNS}, minutes, {within.has_content} AS has_content FROM runs FINAL
         WHERE {within.where} AND trace_id IN {{ids:Array(String)}}
             AND runs.started_at IN (SELECT fromUnixTimestamp64Micro(arrayJoin({{starts:Array(Int64)}}), 'UTC'))""",
-        within.params | {"starts": starts, "ids": ids},
+        within.params | {"starts": [place[0] for place in places], "ids": [place[1] for place in places]},
     )
 
 
@@ -117,17 +131,3 @@ def run_stats(store: Store, reader: Reader, selection: Selection) -> Stats:
         within.params,
     )
     return stats
-
-
-def _encode_cursor(position: object) -> str:
-    return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
-
-
-def _decode_cursor(cursor: str) -> _Position:
-    try:
-        position = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=_Position)
-        if abs(position[0]) < 2**63 and 0 <= position[1] < 10**16:
-            return position
-    except (ValueError, msgspec.DecodeError):
-        pass
-    raise InvalidInput("The cursor is not one that a list of runs gave. Start again without it.")

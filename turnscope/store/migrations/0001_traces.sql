@@ -107,7 +107,9 @@ CREATE TABLE IF NOT EXISTS runs (
     call_arguments_key Array(UInt64),
     call_numbers Array(Map(String, Float64)),
     offered_tool Array(LowCardinality(String)),
-    offered_size Array(UInt64)
+    offered_size Array(UInt64),
+    INDEX users user_id TYPE bloom_filter(0.001) GRANULARITY 1,
+    INDEX conversations conversation_id TYPE bloom_filter(0.001) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(version, superseded)
 PARTITION BY toYYYYMM(arrived_at)
