@@ -1,0 +1,73 @@
+"""Each `format_N` folder holds what a release stored and showed. Its keys open nothing but that sample."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.released.freeze import migration_sums
+from tests.released.names import public_names
+from tests.support.server import Server, clean_environment
+
+HERE = Path(__file__).parent
+# Restores into the schema as that release had it, so that the later migrations run on its data at the next start.
+RESTORE_AS_RELEASED = """
+import sys
+from turnscope.store import schema
+schema.SCHEMA_VERSION = int(sys.argv.pop(1))
+schema.MIGRATIONS = {number: file for number, file in schema.MIGRATIONS.items() if number <= schema.SCHEMA_VERSION}
+from turnscope.cli import main
+main()
+"""
+
+
+@pytest.fixture(params=sorted(HERE.glob("format_*")), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text("utf-8"))
+
+
+def fields_of(then, now):
+    """`now` without the fields that were added since."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {name: fields_of(then[name], value) for name, value in now.items() if name in then}
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(fields_of, then, now))
+    return now
+
+
+def test_a_released_migration_is_never_edited(expected):
+    assert expected["migrations"].items() <= migration_sums().items()
+
+
+def test_released_commands_flags_routes_and_settings_still_exist(release, server):
+    released = set((release / "names.txt").read_text().splitlines())
+    assert released - public_names(server.http.get("/openapi.json").json()) == set()
+
+
+def test_released_data_opens_whole(release, expected, backend, tmp_path):
+    server = Server(tmp_path, config=expected["config"], env=backend)
+    server.key = expected["key"]
+    arguments = [release.name.removeprefix("format_"), "restore", release / "backup", "--data", server.data]
+    subprocess.run(
+        [sys.executable, "-c", RESTORE_AS_RELEASED, *arguments], env=clean_environment(**backend), check=True
+    )
+    server.start()
+    try:
+        for address, then in expected["answers"].items():
+            assert fields_of(then, server.http.get(f"/api/v1{address}").json()) == then, address
+        assert server.cli("audit", "--verify").returncode == 0
+    finally:
+        server.stop()
+
+
+def test_a_released_export_is_imported(release, expected, server):
+    [then] = expected["answers"]["/runs?user=ada@example.org&q=bicycle"]["runs"]
+    assert server.cli("import", release / "export.json").returncode == 0
+    server.run(then["id"], **{name: then[name] for name in ("goal", "outcome", "turn_count", "span_count")})
