@@ -2,39 +2,41 @@
 
 import os
 
-import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.support.server import Server
 from tests.support.traffic import new_run, request_of
 
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))
 
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    """A server of its own, as some of these requests erase runs and change policies."""
-    server = Server(tmp_path_factory.mktemp("fuzzed")).start()
-    trace_id, spans = new_run()
-    server.export(request_of(spans))
-    server.run(trace_id)
-    schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
 
-    @schema.hook
-    def before_call(context, case, **_):
+def fuzz(operation, mode, trace_id):
+    @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    @given(operation.as_strategy(generation_mode=mode))
+    def send(case):
         # Half of the requests for a run are for one that exists.
         if len(str(case.path_parameters.get("run_id", ""))) % 2:
             case.path_parameters["run_id"] = trace_id
+        case.call_and_validate(checks=[not_a_server_error, response_schema_conformance])
 
-    yield schema
-    server.stop()
-
-
-schema = schemathesis.pytest.from_fixture("api")
+    send()
 
 
-@schema.parametrize()
-@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 10)), suppress_health_check=list(HealthCheck))
-def test_no_request_is_a_server_error_and_answers_match_the_schema(case):
-    case.call_and_validate(checks=[not_a_server_error, response_schema_conformance])
+def test_no_request_is_a_server_error_and_answers_match_the_schema(start_server, subtests):
+    # A server of its own, as some of these requests erase runs and change policies.
+    server = start_server()
+    trace_id, spans = new_run()
+    server.export(request_of(spans))
+    server.run(trace_id)
+    operations = [
+        each.ok() for each in schemathesis.openapi.from_url(f"{server.url}/openapi.json").get_all_operations()
+    ]
+    assert len(operations) > 20
+    for operation in operations:
+        # An id in a path may be any text, so none is invalid.
+        for mode in GenerationMode if operation.body or operation.query else [GenerationMode.POSITIVE]:
+            with subtests.test(operation.label, mode=mode.value):
+                fuzz(operation, mode, trace_id)
