@@ -165,7 +165,9 @@ def test_a_role_without_content_rights_cannot_tell_a_right_guess_from_a_wrong_on
 
     assert outcome(keys["engineer"], WORD)["find_runs['query']"] == (200, True)
     assert outcome(keys["engineer"], "wombatfish")["find_runs['query']"] == (200, False)
-    assert outcome(keys[role], WORD) == outcome(keys[role], "wombatfish")
+    # Background work, such as the first evaluation of alerts, may change a page between two readings.
+    before, right, after = (outcome(keys[role], guess) for guess in ("wombatfish", WORD, "wombatfish"))
+    assert [path for path in right if right[path] not in (before[path], after[path])] == []
     for path in ("/api/v1/runs", "/api/v1/stats"):
         assert client(keyed, keys[role]).get(path, params={"q": WORD}).status_code == 403
 

@@ -3,7 +3,6 @@
 A failing input is written to `found/TARGET/`. Give it a telling name and commit it with its fix.
 """
 
-import gzip
 import json
 import random
 import sys
@@ -11,16 +10,14 @@ import tempfile
 from pathlib import Path
 
 import atheris
-import zstandard
 from google.protobuf import json_format
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.shared import SHARED
-from tests.support.traffic import new_run, request_of
 
 with atheris.instrument_imports(include=["turnscope"]):
-    from tests.fuzz.targets import TARGETS
+    from tests.fuzz.targets import SEEDS, TARGETS
 
 ODD_VALUES = [
     None,
@@ -42,16 +39,10 @@ ODD_VALUES = [
     "[1]",
 ]
 ODD_ATTRIBUTES = [{"intValue": "7"}, {"doubleValue": "NaN"}, {"boolValue": True}, {"arrayValue": {"values": [{}]}}, {}]
-TEXTS = [
-    "Bonjour, je m'appelle Inès Roux, 12 rue des Lilas, 75011 Paris, 06 39 98 12 34, ines@example.org",
-    '{"card": "4111 1111 1111 1111", "iban": "DE89370400440532013000", "inner": "{\\"password\\": \\"x\\"}"}',
-    "User(name='Ada King', ip='10.1.2.3') Authorization: Bearer abc.def.ghi https://me:pw@host/a?mail=a%40b.org",
-]
 
 
 def requests():
-    """Small requests in JSON, whose structure `mutate` can follow, and one in protobuf."""
-    yield request_of(new_run()[1][-3:]).SerializeToString()
+    """The captures' requests in JSON, whose structure `mutate` can follow."""
     for file in SHARED.glob("captures/*/*/[0-9]*"):
         if file.suffix == ".json":
             document = json.loads(file.read_bytes())
@@ -98,15 +89,11 @@ def mutate(data, max_size, seed):
 
 def main():
     name, *flags = sys.argv[1:]
-    seeds = {
-        "request": requests(),
-        "redaction": map(str.encode, TEXTS),
-        "compression": (compress(TEXTS[0].encode()) for compress in (gzip.compress, zstandard.compress)),
-    }
+    seeds = [*SEEDS[name], *(requests() if name == "request" else ())]
     found = Path(__file__).with_name("found") / name
     found.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(seeds[name]):
+        for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)
         arguments = [sys.argv[0], corpus, f"-artifact_prefix={found}/", "-max_total_time=60", "-timeout=20", *flags]
         atheris.Setup(arguments, TARGETS[name], **({"custom_mutator": mutate} if name == "request" else {}))

@@ -1,10 +1,15 @@
 """What must hold for any bytes. `run.py` searches for bytes that break it; `found/` keeps what it has found."""
 
 import contextlib
+import gzip
 import logging
+import random
 
 import msgspec
+import zstandard
 
+from benchmarks import workload
+from tests.support.traffic import request_of
 from turnscope.collector.compression import decompress
 from turnscope.collector.pipeline import Pipeline
 from turnscope.config import Settings
@@ -18,6 +23,16 @@ from turnscope.runs.transcript import transcribe
 
 SETTINGS = Settings()
 PIPELINE = Pipeline(SETTINGS, b"a key for fuzzing only")
+TEXTS = [
+    "Bonjour, je m'appelle Inès Roux, 12 rue des Lilas, 75011 Paris, 06 39 98 12 34, ines@example.org",
+    '{"card": "4111 1111 1111 1111", "iban": "DE89370400440532013000", "inner": "{\\"password\\": \\"x\\"}"}',
+    "User(name='Ada King', ip='10.1.2.3') Authorization: Bearer abc.def.ghi https://me:pw@host/a?mail=a%40b.org",
+]
+SEEDS = {
+    "request": [request_of(list(workload.run_spans(random.Random(0), 179 * 10**16, True))[-3:]).SerializeToString()],
+    "redaction": [text.encode() for text in TEXTS],
+    "compression": [compress(TEXTS[0].encode()) for compress in (gzip.compress, zstandard.compress)],
+}
 
 
 class _Raise(logging.Handler):
