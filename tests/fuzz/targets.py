@@ -15,6 +15,7 @@ from turnscope.collector.pipeline import Pipeline
 from turnscope.config import Settings
 from turnscope.errors import InvalidInput
 from turnscope.model.batch import RedactedBatch
+from turnscope.model.content import join_results
 from turnscope.model.span import decode_spans
 from turnscope.runs.assemble import assemble
 from turnscope.runs.flatten import flatten
@@ -61,7 +62,7 @@ def request(data):
     except InvalidInput:
         return
     batch = msgspec.msgpack.decode(packed, type=RedactedBatch)
-    contents = {row.key: msgspec.json.decode(row.body) for row in batch.contents}
+    contents = join_results({row.key: msgspec.json.decode(row.body) for row in batch.contents})
     for trace_id in {row.trace_id for row in batch.spans}:
         spans = decode_spans(row.facts for row in batch.spans if row.trace_id == trace_id)
         if run := assemble(trace_id, spans, SETTINGS):

@@ -62,7 +62,7 @@ def test_history_is_stored_once_so_storage_grows_with_the_turns():
         trace.tool(root, "count", {"page": turn}, result={"docks": f"row {turn} of docks"})
     stored = ingest(trace)
     assert stored.stored_text.count("Count the docks") == 1
-    assert stored.stored_text.count("row 0 of docks") == 2  # the result, and the message that carries it
+    assert stored.stored_text.count("row 0 of docks") == 1
     assert stored.run.top.turns[1].prompt[1] == stored.run.top.turns[0].reply
 
 

@@ -24,6 +24,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from turnscope.collector.pipeline import Pipeline
 from turnscope.config import Settings
+from turnscope.model.content import join_results
 from turnscope.model.span import decode_spans
 from turnscope.runs.assemble import assemble
 from turnscope.runs.span_details import span_details
@@ -212,7 +213,7 @@ class Ingested:
 
     @property
     def contents(self):
-        return {row.key: json.loads(row.body) for batch in self.batches for row in batch.contents}
+        return join_results({row.key: json.loads(row.body) for batch in self.batches for row in batch.contents})
 
     @property
     def run(self):

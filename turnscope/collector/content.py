@@ -1,5 +1,6 @@
 """Values on their way to storage: digested, then redacted once however often they come."""
 
+import hashlib
 import hmac
 import re
 from collections.abc import Iterator
@@ -48,7 +49,7 @@ class Sealer:
     def __init__(self, key: bytes, redactor: Redactor) -> None:
         self.redactor = redactor
         self.by_tool = redactor.has_tool_rules
-        self._hmac = hmac.new(key, b"content\0", "sha256")
+        self._keyed = hashlib.blake2b(key=hmac.digest(key, b"content", "sha256"), digest_size=8)
         self._values: Cache[Sealed] = Cache(8 * MEGABYTE)
 
     def name(self, value: Any) -> str | None:
@@ -102,9 +103,9 @@ class Sealer:
         )
 
     def digest(self, text: bytes) -> int:
-        keyed = self._hmac.copy()
+        keyed = self._keyed.copy()
         keyed.update(text)
-        return int.from_bytes(keyed.digest()[:8]) >> 1
+        return int.from_bytes(keyed.digest()) >> 1
 
 
 def numbers_in(arguments: Sealed) -> dict[str, float] | None:

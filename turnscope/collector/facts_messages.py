@@ -24,18 +24,17 @@ def read_messages(span: Span, reading: Reading, history: History, sealer: Sealer
             span.instructions = instructions.ref
             kept.append(instructions)
     if prompt:
-        values = [message.value for message in prompt[head:]]
-        span.prompt = tuple([value.ref for value in values])
-        kept += values
-        _read_prompt_end(span, prompt, is_call, kept)
+        span.prompt = tuple([message.value.ref for message in prompt[head:]])
+        kept += [row for message in prompt[head:] for row in message.rows]
+        _read_prompt_end(span, prompt, is_call)
 
     replies = _replies(reading, history, is_call)
     if replies:
         span.replies = tuple([reply.value.ref for reply in replies])
-        kept += [reply.value for reply in replies]
+        kept += [row for reply in replies for row in reply.rows]
         if is_call:
             span.requests = tuple(replies[0].requests)
-            kept += replies[0].tool_data
+            kept += replies[0].arguments
             if replies[0].has_text and not span.requests:
                 span.answer = replies[0].value.ref
         elif replies[-1].role == "assistant" and (text := _last_text(reading.replies)):
@@ -65,7 +64,7 @@ def _listed(reading: Reading, field: str, history: History) -> list[SealedMessag
     return messages or []
 
 
-def _read_prompt_end(span: Span, prompt: list[SealedMessage], is_call: bool, kept: list[Sealed]) -> None:
+def _read_prompt_end(span: Span, prompt: list[SealedMessage], is_call: bool) -> None:
     # The newest user message is this run's request. Those before it are the conversation's.
     for message in reversed(prompt):
         if message.role == "user" and message.has_text:
@@ -75,7 +74,6 @@ def _read_prompt_end(span: Span, prompt: list[SealedMessage], is_call: bool, kep
     while is_call and start and prompt[start - 1].role != "assistant":
         start -= 1
     span.responses = tuple([response for message in prompt[start:] for response in message.responses])
-    kept += [value for message in prompt[start:] for value in message.tool_data]
 
 
 def _replies(reading: Reading, history: History, is_call: bool) -> list[SealedMessage]:

@@ -13,7 +13,7 @@ from turnscope.collector.messages import Message, Part, read_message, text_of
 from turnscope.collector.stops import asks_for_approval, forces_an_answer, is_refusal
 from turnscope.collector.values import as_list, as_object, canonical, first_of, parsed
 from turnscope.config import Settings
-from turnscope.model.content import ContentRef
+from turnscope.model.content import RESULT_KEY, ContentRef
 from turnscope.model.span import Request, Response
 from turnscope.redaction.redactor import UNKNOWN_TOOL
 from turnscope.runs.sensitivity import is_sensitive
@@ -36,8 +36,10 @@ class SealedMessage(Struct, gc=False):
     """The unredacted text of a system message."""
     requests: list[Request] = []
     responses: list[Response] = []
-    tool_data: list[Sealed] = []
-    """What the requests and responses point at."""
+    arguments: list[Sealed] = []
+    """What the requests point at."""
+    rows: list[Sealed] = []
+    """The message and the results that it refers to."""
     forces_answer: bool = False
     asks_approval: bool = False
 
@@ -107,13 +109,14 @@ class History:
 
     def _from_text(self, text: bytes) -> SealedMessage:
         sealed = self._message(parsed(text.decode()), {})
-        return sealed if sealed.value.failed else self._messages.put(text, sealed, len(text) + len(sealed.value.body))
+        return sealed if sealed.value.failed else self._messages.put(text, sealed, 2 * len(text))
 
     def _message(self, raw: Any, callers: dict[str | None, str]) -> SealedMessage:
         """`callers` gathers the tool of each call id along a history."""
         message = read_message(raw)
         if message is None:
-            return SealedMessage(self._sealer.value(raw, UNKNOWN_TOOL), None)
+            whole = self._sealer.value(raw, UNKNOWN_TOOL)
+            return SealedMessage(whole, None, rows=[whole])
         outline: list[Any] = [message["role"]]
         values: list[Sealed | None] = []
         size = 0
@@ -134,7 +137,7 @@ class History:
         if known := self._messages.get(key):
             return known
         sealed = self._redacted(message, values, ContentRef(digest, size, not values, 0 if key == digest else key))
-        return sealed if sealed.value.failed else self._messages.put(key, sealed, 2 * len(sealed.value.body))
+        return sealed if sealed.value.failed else self._messages.put(key, sealed, 2 * size + len(sealed.value.body))
 
     def _tool_data(self, part: Part, callers: dict[str | None, str]) -> Sealed | None:
         if part["type"] == "tool_call":
@@ -161,7 +164,7 @@ class History:
             if kind == "tool_call" or kind == "tool_call_response":
                 parts.append(self._tool_part(part, value, sealed))
                 if value:
-                    rules += value.rules
+                    rules += value.rules if kind == "tool_call" else ()
                     failed |= value.failed
                 continue
             if _is_words(part):
@@ -180,6 +183,7 @@ class History:
         if role == "system":
             sealed.instructions = text_of(message)
         sealed.value = Sealed(ref, ref.key, orjson.dumps({"role": role, "parts": parts}), tuple(rules), "", failed)
+        sealed.rows.append(sealed.value)
         return sealed
 
     def _tool_part(self, part: Part, value: Sealed | None, message: SealedMessage) -> Part:
@@ -190,19 +194,19 @@ class History:
             stored["name"] = self._sealer.name(part["name"])
         if part["type"] == "tool_call_response":
             if value:
-                stored["response"] = orjson.Fragment(value.body)
-                refused = is_refusal(part["response"])
+                stored[RESULT_KEY] = value.key
+                message.rows.append(value)
+                refused = is_refusal(stored.pop("response"))
                 message.responses.append(Response(value.ref, call_id, _reports_failure(part), refused))
         else:
             if value:
                 stored["arguments"] = orjson.Fragment(value.body)
+                message.arguments.append(value)
             if asks_for_approval(part):
                 message.asks_approval = True
             else:
                 numbers = numbers_in(value) if value and is_sensitive(stored["name"], None, self._settings) else None
                 message.requests.append(Request(stored["name"], call_id, value.ref if value else None, numbers))
-        if value:
-            message.tool_data.append(value)
         return stored
 
 

@@ -10,7 +10,7 @@ class ContentRef(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
     """What metadata knows of one value. It outlives the value."""
 
     digest: int
-    """63 bits of an HMAC of the canonical value before redaction: equal values have equal digests, in any run."""
+    """63 bits of a keyed BLAKE2b of the canonical value before redaction. Equal values share it, in any run."""
     size: int
     """Characters before redaction."""
     empty: bool = False
@@ -25,3 +25,16 @@ class ContentRef(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
 
 Contents = Mapping[int, Any]
 """One trace's redacted JSON values by `ContentRef.key`. Empty when they have expired or the reader may not see them."""
+
+RESULT_KEY = "response_key"
+"""A stored message does not repeat a tool's result. Its part holds the key of the result's own row."""
+
+
+def join_results(stored: dict[int, Any]) -> Contents:
+    """Put each tool's result back into the messages that carried it."""
+    for value in stored.values():
+        if type(value) is dict and type(parts := value.get("parts")) is list:
+            for part in parts:
+                if type(part) is dict and type(key := part.get(RESULT_KEY)) is int and key in stored:
+                    part["response"] = stored[part.pop(RESULT_KEY)]
+    return stored

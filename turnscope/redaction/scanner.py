@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from string import ascii_lowercase
 
 import hyperscan
 
 _CAPITALISED_WORD = r"\b[A-Z][a-z]+[^a-z]"
+_LONGEST_WORD = 40
 _MOST_HITS = 1_000_000
 
 
@@ -19,7 +21,6 @@ class Scanner:
         self._database.compile(
             expressions=[trigger.encode() for trigger in (*triggers, _CAPITALISED_WORD)],
             ids=list(range(len(triggers) + 1)),
-            flags=[0] * len(triggers) + [hyperscan.HS_FLAG_SOM_LEFTMOST],
         )
         self._threads = threading.local()
 
@@ -28,10 +29,14 @@ class Scanner:
         hits: list[tuple[int, int]] = []
         word, is_plain_word = self._word, self._is_plain_word
 
-        def collect(trigger: int, start: int, end: int, _flags: int, _context: object) -> bool:
-            # Every sentence starts with a capital, so most hits end here.
-            if trigger == word and (end - start > 40 or is_plain_word(shadow[start : end - 1])):
-                return False
+        def collect(trigger: int, _start: int, end: int, _flags: int, _context: object) -> bool:
+            if trigger == word:
+                # Having Hyperscan track where a match starts would double the time of the whole scan.
+                reach = shadow[end - _LONGEST_WORD if end > _LONGEST_WORD else 0 : end - 1]
+                start = len(reach.rstrip(ascii_lowercase)) - 1
+                # Every sentence starts with a capital, so most hits end here.
+                if start < 0 or is_plain_word(reach[start:]):
+                    return False
             hits.append((end, trigger))
             return len(hits) > _MOST_HITS
 

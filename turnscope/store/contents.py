@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from turnscope.model.content import Contents
+from turnscope.model.content import Contents, join_results
 from turnscope.model.reader import Reader
 from turnscope.store.assembly import arrival_params, arrived_in
 from turnscope.store.store import Store
@@ -54,4 +54,4 @@ def read_contents(
         )
         for trace_id, key, body in zip(*(column.to_pylist() for column in table.columns), strict=True):
             found[trace_id][key] = msgspec.json.decode(body)
-    return {place.trace_id: found[place.trace_id] for place in places}
+    return {place.trace_id: join_results(found[place.trace_id]) for place in places}

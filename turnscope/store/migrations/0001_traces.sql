@@ -1,5 +1,6 @@
 -- Metadata: one row for each span, log record or score. ClickHouse sets `arrived_at`, the same for a whole insert.
 -- The minute leads the key so that new rows lie together, however large the table grows.
+-- Here and in `contents` reads skip most parts by their time, so merges can be wide and rare.
 CREATE TABLE IF NOT EXISTS spans (
     arrived_at DateTime64(6, 'UTC') DEFAULT now64(6) CODEC(Delta, ZSTD(1)),
     project LowCardinality(String),
@@ -14,7 +15,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived_at)
 PRIMARY KEY (toStartOfMinute(arrived_at), project, trace_id)
 ORDER BY (toStartOfMinute(arrived_at), project, trace_id, record)
-SETTINGS index_granularity = 512;
+SETTINGS index_granularity = 512, merge_selector_base = 16;
 
 -- Content: each redacted value once for its trace. Granules are small, as a list of runs reads one for each row.
 CREATE TABLE IF NOT EXISTS contents (
@@ -35,7 +36,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived_at)
 PRIMARY KEY (toStartOfHour(arrived_at), project, trace_id)
 ORDER BY (toStartOfHour(arrived_at), project, trace_id, key)
-SETTINGS index_granularity = 256;
+SETTINGS index_granularity = 256, merge_selector_base = 16;
 
 -- Where each assembled trace lies: the minutes in which its rows arrived, and each start that its run has had.
 CREATE TABLE IF NOT EXISTS traces (
