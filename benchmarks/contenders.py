@@ -43,6 +43,7 @@ class Contender:
         return self
 
     def __exit__(self, *_):
+        self.resume()
         family = self.processes()
         self.process.send_signal(signal.SIGTERM)
         for survivor in psutil.wait_procs(family, 30)[1]:
@@ -58,6 +59,16 @@ class Contender:
     def processes(self):
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children(recursive=True)]
+
+    def suspend(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+
+    def resume(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
     def memory(self):
         """Resident bytes of all its processes. Pages that they share count once for each."""

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from rich.console import Console
@@ -22,38 +23,56 @@ ROWS = [
 ]
 
 
-def measure(kind, folder, warm_up, full, bare):
-    with kind(folder / f"{kind.name}-full") as contender:
-        warmed = ingest(contender, warm_up)
-        result = ingest(contender, full)
-    figures = {
-        "rate": result.rate,
-        "cpu": result.cpu_seconds / result.spans * 1e6,
-        "disk": contender.disk() / (result.spans + warmed.spans),
-        "memory": max(result.memory) / 1e6,
+def measure(kinds, folder, rounds):
+    """A shared machine's speed drifts, so the contenders take turns. The one that waits is suspended."""
+    warm_up = list(workload.requests(WARM_UP_RUNS, seed=0))
+    results = {}
+    with ExitStack() as running:
+        for kind in kinds:
+            contender = running.enter_context(kind(folder / kind.name))
+            ingest(contender, warm_up)
+            contender.suspend()
+            results[contender] = []
+        for requests in rounds:
+            for contender, turns in results.items():
+                contender.resume()
+                turns.append(ingest(contender, requests))
+                contender.suspend()
+    stored = sum(spans for requests in (warm_up, *rounds) for _, spans in requests)
+    return [figures(contender, turns, stored) for contender, turns in results.items()]
+
+
+def figures(contender, turns, stored):
+    spans = sum(turn.spans for turn in turns)
+    return {
+        "rate": spans / sum(turn.seconds for turn in turns),
+        "cpu": sum(turn.cpu_seconds for turn in turns) / spans * 1e6,
+        "disk": contender.disk() / stored,
+        "memory": max(max(turn.memory) for turn in turns) / 1e6,
         "start": contender.start_seconds * 1000,
     }
-    with kind(folder / f"{kind.name}-bare") as contender:
-        ingest(contender, warm_up)
-        figures["bare_rate"] = ingest(contender, bare).rate
-    # The first start of a new installation also fills the system's file cache.
-    figures["start"] = min(figures["start"], contender.start_seconds * 1000)
-    return figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4000)
+    parser.add_argument("--runs", type=int, default=2000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true", help="measure Turnscope alone")
     options = parser.parse_args()
     kinds = [Turnscope] if options.no_peer else [Turnscope, Mlflow]
     if not options.no_peer:
         Mlflow.install()
-    warm_up = list(workload.requests(WARM_UP_RUNS, seed=0))
-    full, bare = (list(workload.requests(options.runs, content=content)) for content in (True, False))
-    with tempfile.TemporaryDirectory() as folder:
-        results = [measure(kind, Path(folder), warm_up, full, bare) for kind in kinds]
-    title = f"{options.runs:,} runs, {sum(spans for _, spans in full):,} spans"
+    measured = []
+    for content in (True, False):
+        rounds = [list(workload.requests(options.runs, seed + 1, content)) for seed in range(options.rounds)]
+        with tempfile.TemporaryDirectory() as folder:
+            measured.append(measure(kinds, Path(folder), rounds))
+    # The first start of a new installation also fills the system's file cache.
+    results = [
+        full | {"bare_rate": bare["rate"], "start": min(full["start"], bare["start"])}
+        for full, bare in zip(*measured, strict=True)
+    ]
+    title = f"{options.rounds} rounds of {options.runs:,} runs"
     table = Table("Measure", *(kind.name for kind in kinds), *["Times better"] * (len(kinds) - 1), title=title)
     for label, name, more_is_better in ROWS:
         ours, *peers = (result[name] for result in results)

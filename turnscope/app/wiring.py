@@ -32,6 +32,7 @@ def running_services(settings: Settings, key: bytes, workers: Workers, url: str)
         audit = stack.enter_context(closing(AuditLog(store, key)))
         compliance = stack.enter_context(closing(Compliance(store, key, audit, spool.oldest)))
         writer = stack.enter_context(closing(Writer(store, spool, compliance.screen_batches)))
+        ingest = stack.enter_context(closing(Ingest(workers, writer, settings.ingest.queue)))
         typed = TypedValues(settings.redaction, key)
         services = Services(
             settings=settings,
@@ -42,9 +43,9 @@ def running_services(settings: Settings, key: bytes, workers: Workers, url: str)
             compliance=compliance,
             typed=typed,
             reading=Reading(store, typed, audit),
-            ingest=stack.enter_context(closing(Ingest(workers, writer, settings.ingest.queue))),
+            ingest=ingest,
             writer=writer,
-            assembler=Assembler(store, workers, compliance.screen_traces),
+            assembler=Assembler(store, workers, compliance.screen_traces, ingest.is_busy),
         )
         alerts = AlertService(store, key, url) if settings.background else None
         background = Background()

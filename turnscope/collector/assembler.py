@@ -25,6 +25,8 @@ _OVERLAP = 5 * _SECOND
 _LONG_OVERLAP = 900 * _SECOND
 _LONG_LOOK_EVERY = 30 * _SECOND
 _SAVE_EVERY = 10 * _SECOND
+# Much of a round's cost is fixed, so there are fewer while every worker has spans to redact.
+_BUSY_PAUSE_SECONDS = 1.5
 _ROWS_PER_ROUND = 20_000
 _TRACES_PER_READ = 1000
 # A run above this size rests between reassemblies, so that their cost stays in proportion to its spans.
@@ -40,8 +42,9 @@ class _Changed:
 
 
 class Assembler:
-    def __init__(self, store: Store, workers: Workers, screen: Screen) -> None:
-        self._store, self._workers, self._screen = store, workers, screen
+    def __init__(self, store: Store, workers: Workers, screen: Screen, ingest_is_busy: Callable[[], bool]) -> None:
+        self._store, self._workers, self._screen, self._ingest_is_busy = store, workers, screen, ingest_is_busy
+        self._caught_up_at = 0.0
         self._reached: int | None = None
         self._seen: dict[int, int] = {}
         """The rows noticed of each recent insert, by its time."""
@@ -52,6 +55,8 @@ class Assembler:
 
     def step(self) -> bool:
         """Do one round. True if there is a backlog."""
+        if self._ingest_is_busy() and time.monotonic() < self._caught_up_at + _BUSY_PAUSE_SECONDS:
+            return False
         if self._reached is None:
             self._reached = self._resume()
         now, self._reached, backlog = self._notice(self._reached)
@@ -71,6 +76,8 @@ class Assembler:
         if self._unsaved and now - self._saved_at > _SAVE_EVERY:
             assembly.write_progress(self._store, _TASK, done_until)
             self._saved_at, self._unsaved = now, bool(due) or done_until < now
+        if not backlog:
+            self._caught_up_at = time.monotonic()
         return backlog
 
     def rebuild(self, project: str, after: str) -> tuple[list[str], int]:

@@ -32,7 +32,7 @@ class Ticket:
 
 
 class Ingest:
-    """Apart from `score`, for use on the event loop only."""
+    """Apart from `score` and `is_busy`, for use on the event loop only."""
 
     def __init__(self, workers: Workers, writer: Writer, queue_limit: int) -> None:
         self._workers, self._writer, self._limit = workers, writer, queue_limit
@@ -41,6 +41,9 @@ class Ingest:
         # Each thread holds one inflated batch until it is written, so their number bounds that memory.
         self._threads = ThreadPoolExecutor(4 * workers.count, "ingest")
         metrics.QUEUE.set_function(lambda: self._held)
+
+    def is_busy(self) -> bool:
+        return len(self._queued_at) > self._workers.count
 
     @contextmanager
     def admit(self) -> Iterator[Ticket]:
