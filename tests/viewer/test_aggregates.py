@@ -5,6 +5,7 @@ import statistics
 
 import pytest
 
+from tests.support.otlp import Trace
 from tests.viewer.stories import lookups, send, story, unique
 
 CAPPED = {"turnscope.outcome": "turn_cap"}
@@ -116,3 +117,14 @@ def test_a_new_prompt_version_is_marked_at_its_first_run(site, versions, release
     send(site, *traces)
     marks = [(release["value"], release["at"]) for release in site.get("/overview", agent=agent)["releases"]]
     assert marks == [(versions[number], site.run(traces[number].id)["started_at"]) for number in released]
+
+
+def test_the_quantiles_of_many_runs_are_right_within_half_a_percent(start_server):
+    server, trace = start_server(), Trace()
+    for ms in range(9001):
+        trace.agent("busy", ms=ms).trace_id = (ms + 1).to_bytes(16)
+    server.export(trace.protobuf())
+    server.wait_for_stats(runs=9001)
+    total = server.get("/overview")["total"]
+    assert (total["median_duration_ms"], total["p95_duration_ms"]) == pytest.approx((4500, 8550), rel=0.005)
+    assert total["median_cost_usd"] is None

@@ -22,6 +22,7 @@ _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _PERIODS = (_MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)
 _MOST_PERIODS = 60
 _HIGHEST_CAP = 100
+_MOST_EXACT = 8192
 
 
 class _Group(Struct, gc=False):
@@ -52,7 +53,12 @@ class _Length(Struct, gc=False):
 
 def read_overview(store: Store, reader: Reader, selection: Selection) -> Overview:
     within = scope(store, reader, selection)
-    seconds = _period_seconds(store, within, selection)
+    [[about_how_many, first_start]] = store.db.rows(
+        f"""SELECT count(), toUnixTimestamp64Micro(minOrNull(started_at)) FROM runs
+        WHERE {within.where} AND NOT superseded""",
+        within.params,
+    )
+    seconds = _period_seconds(first_start, selection)
     within = replace(within, params=within.params | {"seconds": seconds})
     # Much of each query runs on one thread, so side by side they finish sooner.
     with ThreadPoolExecutor(3) as pool:
@@ -61,7 +67,7 @@ def read_overview(store: Store, reader: Reader, selection: Selection) -> Overvie
             pool.submit(find_releases, store, within),
             pool.submit(_waste, store, within),
         )
-        groups = _groups(store, within)
+        groups = _groups(store, within, exact=about_how_many <= _MOST_EXACT)
     total = next((_measures(group) for group in groups if group.of_all_agents and group.of_all_periods), _NO_RUNS)
     agents = sorted((group for group in groups if not group.of_all_agents), key=lambda group: -sum(group.by_outcome))
     ended = [length for length in lengths.result() if length.state != "running"]
@@ -86,20 +92,15 @@ def read_overview(store: Store, reader: Reader, selection: Selection) -> Overvie
     )
 
 
-def _period_seconds(store: Store, within: Scope, selection: Selection) -> int:
+def _period_seconds(first_start: int | None, selection: Selection) -> int:
     """Counts from the first run, so that a new install's first hour is not one bar of a week."""
-    starts = store.db.rows(
-        f"""SELECT toUnixTimestamp64Micro(started_at) FROM runs WHERE {within.where} AND NOT superseded
-        ORDER BY started_at LIMIT 1""",
-        within.params,
-    )
     now = time.time_ns() // 1000
-    first = starts[0][0] if starts else now
+    first = now if first_start is None else first_start
     last = min(now, to_micros(selection.until)) if selection.until else now
     return next((size for size in _PERIODS if (last - first) / 10**6 <= size * _MOST_PERIODS), _PERIODS[-1])
 
 
-def _groups(store: Store, within: Scope) -> list[_Group]:
+def _groups(store: Store, within: Scope, *, exact: bool) -> list[_Group]:
     """Rows are aggregated once, by agent and period; the totals of each come from merging those states."""
     # Only an open run's outcome depends on the time, and comparing the stored column is quicker.
     states = {name: f"outcome = '{name}'" for name in _OUTCOMES} | {
@@ -107,6 +108,8 @@ def _groups(store: Store, within: Scope) -> list[_Group]:
         "incomplete": "(outcome = 'incomplete' OR (outcome = 'running' AND silent))",
     }
     ended = f"NOT {states['running']}"
+    # A sketch that is right within 0.5% merges several times faster than the values do.
+    quantiles = "quantilesIf(0.5, 0.95)" if exact else "quantilesDDIf(0.005, 0.5, 0.95)"
     return store.db.records(
         _Group,
         f"""SELECT * FROM (
@@ -116,8 +119,8 @@ def _groups(store: Store, within: Scope) -> list[_Group]:
                 [{", ".join(f"countIf({state})" for state in states.values())}] AS by_outcome,
                 countIf(has(finding_kind, 'loop')) AS looped, sum(cost_usd) AS cost, sum(wasted_usd) AS wasted,
                 countIf(unpriced_calls > 0) AS unpriced,
-                quantilesIf(0.5, 0.95)(cost_usd, {ended} AND unpriced_calls = 0) AS costs,
-                quantilesIf(0.5, 0.95)(duration_ms, {ended}) AS durations
+                {quantiles}(cost_usd, {ended} AND unpriced_calls = 0) AS costs,
+                {quantiles}(duration_ms, {ended}) AS durations
             FROM runs FINAL WHERE {within.where} GROUP BY agent, period WITH CUBE
         ) WHERE of_all_agents OR of_all_periods ORDER BY period, agent""",
         within.params,

@@ -76,7 +76,8 @@ def _candidates(store: Store, within: Scope, order: RunOrder, after: Position | 
     keys = ([measure] if by_measure else []) + ["started_at", "trace_id"]
     rows = store.db.rows(
         f"""SELECT {_START}, trace_id, {measure} FROM runs {"FINAL" if by_measure else ""} WHERE {where}
-        ORDER BY {", ".join(f"{key} {direction}" for key in keys)} LIMIT {{limit:UInt32}}""",
+        ORDER BY {", ".join(f"{key} {direction}" for key in keys)} LIMIT {{limit:UInt32}}
+        SETTINGS read_in_order_use_buffering = 0""",
         params,
     )
     return [(start, trace_id, number) for start, trace_id, number in rows]

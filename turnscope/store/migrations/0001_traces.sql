@@ -36,7 +36,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(arrived_at)
 PRIMARY KEY (toStartOfHour(arrived_at), project, trace_id)
 ORDER BY (toStartOfHour(arrived_at), project, trace_id, key)
-SETTINGS index_granularity = 256, merge_selector_base = 16;
+SETTINGS index_granularity = 64, min_compress_block_size = 16384, merge_selector_base = 16;
 
 -- Where each assembled trace lies: the minutes in which its rows arrived, and each start that its run has had.
 CREATE TABLE IF NOT EXISTS traces (
