@@ -83,9 +83,11 @@ class Contender:
 
     def disk(self):
         total = 0
-        for file in self.folder.rglob("*"):
-            with suppress(FileNotFoundError):
-                total += file.stat().st_size if file.is_file() else 0
+        # Merges remove files and folders meanwhile.
+        for folder, _, names in os.walk(self.folder):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    total += Path(folder, name).stat().st_size
         return total
 
 

@@ -16,7 +16,7 @@ from benchmarks.load import endless, ingest
 from benchmarks.viewer import long_run
 from tests.support.otlp import Trace
 
-RUNS_PER_STEP = 4000
+RUNS_PER_STEP = 2000
 RUN_SIZES = (500, 5000, 50_000)
 COLUMNS = ("Spans/s", "CPU per span, µs", "Peak memory, MB")
 

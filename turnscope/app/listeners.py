@@ -19,6 +19,7 @@ from turnscope.app.web import create_app
 from turnscope.collector.otlp_grpc import GrpcReceiver
 from turnscope.config import Settings
 from turnscope.errors import TurnscopeError
+from turnscope.garbage import collect_rarely
 
 _HEAD_SECONDS = 10
 _HEAD_BYTES = 256 * 1024
@@ -117,6 +118,7 @@ async def _listen(services: Services, http_socket: socket.socket, grpc_port: int
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, http_server.handle_exit, stop, None)
     await grpc_server.start()
+    collect_rarely()
     on_ready()
     try:
         await http_server.serve([http_socket])

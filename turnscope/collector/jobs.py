@@ -1,6 +1,5 @@
 """What runs in a worker process: the steps that cost CPU. They touch no file, socket or store."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -12,6 +11,7 @@ import msgspec
 from turnscope.collector.compression import decompress
 from turnscope.config import Settings
 from turnscope.errors import TurnscopeError
+from turnscope.garbage import collect_rarely
 from turnscope.logs import configure_logs
 from turnscope.model.batch import Signal
 from turnscope.model.run_row import RunRow
@@ -44,8 +44,7 @@ def start(settings: Settings, key: bytes) -> None:
         _pipeline = Pipeline(settings, key)
     except TurnscopeError as error:
         _pipeline = error
-    gc.freeze()
-    gc.set_threshold(50_000)
+    collect_rarely()
     # People waiting for a page come before a backlog of spans.
     os.nice(5)
 
